@@ -1,0 +1,16 @@
+// Opening the model that the common options describe.
+#ifndef OFFRAMP_CLI_MODEL_H
+#define OFFRAMP_CLI_MODEL_H
+
+#include "cli/options.h"
+#include "pipeline/model.h"
+
+// Opens --model, or else the default model beside the program. `base` may be NULL; it supplies what the
+// common options do not, such as `whole_graph`.
+OfframpStatus cli_open_model(const CommonOptions *options, const OfframpModelOptions *base,
+                             PipelineModel **model);
+
+// Tells the user, on standard error, what was assumed of the model and whether it lacks a profile.
+void cli_print_model_notes(const PipelineModel *model);
+
+#endif

@@ -1,0 +1,36 @@
+// Command-line options, from one table that also gives --help.
+#ifndef OFFRAMP_CLI_OPTIONS_H
+#define OFFRAMP_CLI_OPTIONS_H
+
+#include <stdbool.h>
+
+#include "cli/command.h"
+
+// A row sets exactly one of `flag`, `text`, `integer` and `number`. What it points at holds the default.
+typedef struct {
+    const char *name;  // Without the dashes.
+    const char *value; // What --help calls the value, such as "FILE". NULL for a flag.
+    const char *help;
+    bool *flag;
+    const char **text;
+    int *integer;
+    double *number;
+    double min, max; // For `integer` and `number`.
+    bool required;   // For `text`.
+} Option;
+
+// What every command takes.
+typedef struct {
+    const char *model, *labels, *channels, *mean, *std; // NULL unless given.
+    int threads;                                        // 0 unless given.
+    char **operands;
+    int operand_count;
+} CommonOptions;
+
+// `own` ends with a zeroed row. After --help, or a message about a wrong option, the process exits.
+CommonOptions options_parse(const Command *command, const Option *own, int argc, char **argv);
+
+// --threads, or else every core that the process may use.
+int options_threads(const CommonOptions *options);
+
+#endif

@@ -1,0 +1,37 @@
+// A model together with its Z.
+#ifndef OFFRAMP_PIPELINE_MODEL_H
+#define OFFRAMP_PIPELINE_MODEL_H
+
+#include "controller/tradeoffs.h"
+#include "engine/offramp.h"
+#include "pipeline/score_map.h"
+
+// Read-only once open, so any number of workers may share it.
+typedef struct {
+    OfframpModel *engine;
+    const OfframpModelInfo *info;
+    // The paths that this CPU can run, with no times yet. Without a profile they are every exit and size at
+    // the precisions that the file allows, and accuracy is unknown.
+    Tradeoffs z;
+    ScoreMap score_maps[TRADEOFFS_MAX_ROWS]; // By row.
+} PipelineModel;
+
+// `options` may be NULL.
+OfframpStatus pipeline_model_open(const char *path, const OfframpModelOptions *options,
+                                  PipelineModel **model);
+void pipeline_model_close(PipelineModel *model);
+
+// What to tell the user about a model with no profile. NULL if it has one.
+const char *pipeline_model_caveat(const PipelineModel *model);
+
+// The engine's terms for a row's size and precision.
+OfframpInput pipeline_model_input(const PipelineModel *model, int row);
+
+// What a row costs for a frame of this shape.
+OfframpStatus pipeline_model_cost(const PipelineModel *model, int row, int width, int height,
+                                  OfframpCost *cost);
+
+// Reads "fp32", "bf16" or "int8".
+OfframpStatus precision_parse(const char *name, OfframpPrecision *precision);
+
+#endif
