@@ -31,4 +31,6 @@ enable_testing()
 
 add_subdirectory(base)
 add_subdirectory(engine)
+add_subdirectory(controller)
+add_subdirectory(proto)
 add_subdirectory(tests)

@@ -1,0 +1,42 @@
+// Short names for the messages of offramp.proto.
+#ifndef OFFRAMP_PROTO_API_H
+#define OFFRAMP_PROTO_API_H
+
+#include "base/region.h"
+#include "proto/offramp.pb-c.h"
+
+typedef Offramp__V1__Battery ApiBattery;
+typedef Offramp__V1__Boost ApiBoost;
+typedef Offramp__V1__BoostRequest ApiBoostRequest;
+typedef Offramp__V1__Box ApiBox;
+typedef Offramp__V1__Budget ApiBudget;
+typedef Offramp__V1__BudgetCheck ApiBudgetCheck;
+typedef Offramp__V1__BudgetUpdate ApiBudgetUpdate;
+typedef Offramp__V1__Cost ApiCost;
+typedef Offramp__V1__Detection ApiDetection;
+typedef Offramp__V1__DetectRequest ApiDetectRequest;
+typedef Offramp__V1__Energy ApiEnergy;
+typedef Offramp__V1__Error ApiError;
+typedef Offramp__V1__ErrorReply ApiErrorReply;
+typedef Offramp__V1__Path ApiPath;
+typedef Offramp__V1__Result ApiResult;
+typedef Offramp__V1__SourceStatus ApiSourceStatus;
+typedef Offramp__V1__Status ApiStatus;
+typedef Offramp__V1__Tradeoffs ApiTradeoffs;
+typedef Offramp__V1__Usage ApiUsage;
+
+// The descriptor of a message, from its name in snake case: API_TYPE(detect_request).
+#define API_TYPE(name) (&offramp__v1__##name##__descriptor)
+
+// An empty message that lives in a region, or NULL if there is no memory.
+void *api_new(Region *region, const ProtobufCMessageDescriptor *type);
+#define API_NEW(region, name) api_new(region, API_TYPE(name))
+
+// An array of pointers to `count` empty messages, for a repeated field.
+void *api_new_list(Region *region, const ProtobufCMessageDescriptor *type, size_t count);
+#define API_NEW_LIST(region, name, count) api_new_list(region, API_TYPE(name), (size_t)(count))
+
+// Sets an optional number or flag.
+#define API_SET(message, field, value) ((message)->has_##field = 1, (message)->field = (value))
+
+#endif
