@@ -35,6 +35,10 @@ static inline const Tensor *op_input(const OpCall *call, int index) {
     return index < call->node->input_count ? call->inputs[index] : NULL;
 }
 
+// True if the node is an activation of one input that Activation can express. It reads only attributes and
+// the data of inputs after the first, and is false if that data is unknown.
+bool op_activation(const OpCall *call, Activation *activation);
+
 // What the planner needs to run some operators on maps. Each takes a call that `infer` has accepted.
 
 // Slice: the first index and the step on every axis.

@@ -1,0 +1,81 @@
+// Picking elements by index. Indices may be computed, so `run` clamps those that are out of range.
+#include <string.h>
+
+#include "engine/ops/family.h"
+#include "engine/ops/walk.h"
+
+static OfframpStatus check_indices(const OpCall *call, int *axis) {
+    TRY(op_axis(node_integer(call->node, "axis", 0), call->inputs[0]->shape.rank, axis));
+    if (type_is_real(call->inputs[1]->type))
+        return OP_INVALID("its indices are not integers");
+    if (call->inputs[0]->shape.dims[*axis] == 0 && tensor_count(call->inputs[1]) > 0)
+        return OP_INVALID("it picks from an empty axis");
+    return OFFRAMP_OK;
+}
+
+static int64_t index_at(const OpCall *call, int axis, int64_t position) {
+    const int64_t length = call->inputs[0]->shape.dims[axis];
+    const int64_t index = ((const int64_t *)call->inputs[1]->data)[position];
+    return CLAMP(index < 0 ? index + length : index, 0, length - 1);
+}
+
+static OfframpStatus infer_gather(const OpCall *call) {
+    const Shape *in = &call->inputs[0]->shape, *indices = &call->inputs[1]->shape;
+    int axis;
+    TRY(check_indices(call, &axis));
+    if (in->rank + indices->rank - 1 > SHAPE_MAX_RANK)
+        return OP_UNSUPPORTED("its output has more than %d axes", SHAPE_MAX_RANK);
+    Shape shape = {0};
+    for (int i = 0; i < in->rank; i++) {
+        if (i != axis)
+            shape.dims[shape.rank++] = in->dims[i];
+        for (int j = 0; i == axis && j < indices->rank; j++)
+            shape.dims[shape.rank++] = indices->dims[j];
+    }
+    op_set_output(call, call->inputs[0]->type, shape);
+    return OFFRAMP_OK;
+}
+
+static void run_gather(const OpCall *call) {
+    const Tensor *in = call->inputs[0];
+    const int axis = op_checked_axis(call, 0);
+    const int64_t outer = shape_product(&in->shape, 0, axis), count = tensor_count(call->inputs[1]);
+    const int64_t bytes =
+        shape_product(&in->shape, axis + 1, in->shape.rank) * (int64_t)tensor_element_size(in);
+    for (int64_t i = 0; bytes && i < outer * count; i++)
+        memcpy((char *)call->outputs[0].data + i * bytes,
+               (const char *)in->data +
+                   (i / count * in->shape.dims[axis] + index_at(call, axis, i % count)) * bytes,
+               (size_t)bytes);
+}
+
+static OfframpStatus infer_elements(const OpCall *call) {
+    const Shape *in = &call->inputs[0]->shape, *indices = &call->inputs[1]->shape;
+    int axis;
+    TRY(check_indices(call, &axis));
+    for (int i = 0; i < in->rank; i++)
+        if (indices->rank != in->rank || (i != axis && indices->dims[i] > in->dims[i]))
+            return OP_INVALID("its indices do not line up with its input");
+    op_set_output(call, call->inputs[0]->type, *indices);
+    return OFFRAMP_OK;
+}
+
+static void run_elements(const OpCall *call) {
+    const Tensor *in = call->inputs[0], *out = &call->outputs[0];
+    const int axis = op_checked_axis(call, 0), rank = in->shape.rank;
+    const int64_t size = (int64_t)tensor_element_size(in), stride = shape_product(&in->shape, axis + 1, rank);
+    Walk walk = {0};
+    for (int i = 0; i < rank; i++)
+        walk_add(&walk,
+                 (WalkAxis){out->shape.dims[i], {i == axis ? 0 : shape_product(&in->shape, i + 1, rank)}});
+    for (int64_t at = 0, count = tensor_count(out); at < count; at++, walk_next(&walk))
+        memcpy((char *)out->data + at * size,
+               (const char *)in->data + (walk.offsets[0] + index_at(call, axis, at) * stride) * size,
+               (size_t)size);
+}
+
+const Op gather_ops[] = {
+    {"Gather", 2, .infer = infer_gather, .run = run_gather},
+    {"GatherElements", 2, .infer = infer_elements, .run = run_elements},
+    {0},
+};
