@@ -1,8 +1,126 @@
+// Bilinear scaling between pixel centres, as detectors are trained with. That skips pixels once it reduces by
+// more than 2, so a larger reduction first averages whole blocks.
 #include "engine/vision/scale.h"
 
-#include <libyuv/scale_argb.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "engine/vision/scale_rows.h"
+
+enum {
+    SPAN_BYTES = 4 * (2 * SCALE_STRIP + 4 * SCALE_GROUP), // What a strip reads of a row, with its overhang.
+    SUM_PIXELS = 2048,
+    MAX_AVERAGED = 256, // Rows of a block, so that their sums fit 16 bits. The rest are skipped.
+    FRACTION_BITS = 32,
+};
+
+typedef struct {
+    int block;    // Source pixels that are averaged into one.
+    int length;   // In blocks. The last may be short.
+    int64_t step; // Blocks for each output pixel, in fixed point. At most 2.
+} Axis;
+
+typedef struct {
+    int low, high; // Neighbouring blocks.
+    int weight;    // The share of `high`.
+} Taps;
+
+// The blocks that one strip reads, and the last two rows of them that were averaged.
+typedef struct {
+    const OfframpImage *image;
+    const ScaleRows *rows;
+    Axis x, y;
+    int first, count;
+    int held_rows[2];
+    uint8_t held[2][SPAN_BYTES];
+} Blocks;
+
+static Axis axis_between(int from, int to) {
+    const int block = from > 2 * (int64_t)to ? from / to : 1;
+    const int64_t step = ((int64_t)from << FRACTION_BITS) / ((int64_t)block * to);
+    return (Axis){block, DIVIDE_UP(from, block), step};
+}
+
+static Taps taps_at(const Axis *axis, int index) {
+    const int shift = FRACTION_BITS - SCALE_WEIGHT_BITS;
+    const int64_t centre = index * axis->step + (axis->step - (INT64_C(1) << FRACTION_BITS)) / 2;
+    const int64_t position = (MAX(centre, 0) + (INT64_C(1) << (shift - 1))) >> shift;
+    const int low = (int)(position / SCALE_ONE);
+    return (Taps){low, MIN(low + 1, axis->length - 1), (int)(position % SCALE_ONE)};
+}
+
+static void plan_strip(int left, int count, Blocks *blocks, ScaleColumns *columns) {
+    blocks->first = taps_at(&blocks->x, left).low;
+    blocks->count = taps_at(&blocks->x, left + count - 1).high - blocks->first + 1;
+    blocks->held_rows[0] = blocks->held_rows[1] = -1;
+    columns->count = count;
+    int start = 0;
+    for (int x = 0; x < count; x++) {
+        const Taps taps = taps_at(&blocks->x, left + x);
+        if (x % SCALE_GROUP == 0) {
+            start = taps.low;
+            columns->starts[x / SCALE_GROUP] = start - blocks->first;
+        }
+        columns->taps[x][0] = taps.low - start;
+        columns->taps[x][1] = taps.high - start;
+        for (int channel = 0; channel < 4; channel++) {
+            columns->weights[x][channel][0] = SCALE_ONE - taps.weight;
+            columns->weights[x][channel][1] = taps.weight;
+        }
+    }
+}
+
+static void average_blocks(const Blocks *blocks, int row, uint8_t *to) {
+    const OfframpImage *image = blocks->image;
+    const int block = blocks->x.block, top = row * blocks->y.block;
+    const int rows = MIN(MIN(blocks->y.block, MAX_AVERAGED), image->height - top);
+    const int end = MIN((blocks->first + blocks->count) * block, image->width);
+    const int batch = MAX(SUM_PIXELS / block, 1) * block;
+    for (int left = blocks->first * block; left < end; left += batch) {
+        const int count = MIN(MIN(batch, SUM_PIXELS), end - left);
+        _Alignas(32) uint16_t sums[SUM_PIXELS * 4];
+        blocks->rows->sum(image->pixels + top * image->stride + 4 * (ptrdiff_t)left, image->stride, rows,
+                          4 * count, sums);
+        const int whole = count / block, rest = count % block;
+        blocks->rows->average(sums, block, rows, whole, to);
+        to += 4 * whole;
+        if (rest) {
+            blocks->rows->average(sums + 4 * whole * block, rest, rows, 1, to);
+            to += 4;
+        }
+    }
+}
+
+static const uint8_t *block_row(Blocks *blocks, int row) {
+    if (blocks->x.block == 1 && blocks->y.block == 1)
+        return blocks->image->pixels + row * blocks->image->stride + 4 * (ptrdiff_t)blocks->first;
+    const int slot = row % 2;
+    if (blocks->held_rows[slot] != row)
+        average_blocks(blocks, row, blocks->held[slot]);
+    blocks->held_rows[slot] = row;
+    return blocks->held[slot];
+}
 
 void image_scale(const OfframpImage *from, uint8_t *to, ptrdiff_t stride, int width, int height) {
-    ARGBScale(from->pixels, (int)from->stride, from->width, from->height, to, (int)stride, width, height,
-              kFilterBilinear);
+    if (from->width == width && from->height == height) {
+        for (int y = 0; y < height; y++)
+            memcpy(to + y * stride, from->pixels + y * from->stride, 4 * (size_t)width);
+        return;
+    }
+    const ScaleRows *rows = scale_rows_best();
+    Blocks blocks = {.image = from,
+                     .rows = rows,
+                     .x = axis_between(from->width, width),
+                     .y = axis_between(from->height, height)};
+    ScaleColumns columns;
+    _Alignas(32) uint8_t blended[SPAN_BYTES] = {0};
+    for (int left = 0; left < width; left += SCALE_STRIP) {
+        plan_strip(left, MIN(SCALE_STRIP, width - left), &blocks, &columns);
+        for (int y = 0; y < height; y++) {
+            const Taps taps = taps_at(&blocks.y, y);
+            const uint8_t *above = block_row(&blocks, taps.low), *below = block_row(&blocks, taps.high);
+            rows->blend(above, below, taps.weight, 4 * blocks.count, blended);
+            rows->resample(blended, &columns, to + y * stride + 4 * left);
+        }
+    }
 }

@@ -1,0 +1,105 @@
+// Uncompressed BMP: palettes, 16, 24 and 32 bits, bit fields, either row order, and OS/2's short header.
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "engine/vision/codec.h"
+
+enum { FILE_HEADER_BYTES = 14, OS2_HEADER_BYTES = 12, INFO_HEADER_BYTES = 40 };
+enum { UNCOMPRESSED = 0, BIT_FIELDS = 3 };
+
+typedef struct {
+    int64_t width, height; // The height is negative if the top row comes first.
+    int bits;
+    size_t rows_at, row_bytes;
+    uint32_t masks[3];       // From 16 bits up.
+    uint8_t palette[256][4]; // Up to 8 bits.
+} Bitmap;
+
+static uint32_t field(Bytes file, size_t at, int count) {
+    return at + count <= file.size ? read_integer(file.data + at, count, false) : 0;
+}
+
+static void read_colours(Bytes file, size_t header_bytes, uint32_t compression, Bitmap *bitmap) {
+    const size_t entry_bytes = header_bytes == OS2_HEADER_BYTES ? 3 : 4;
+    for (int channel = 0; channel < 3; channel++) {
+        const int from_blue = 2 - channel;
+        if (compression == BIT_FIELDS)
+            bitmap->masks[channel] = field(file, FILE_HEADER_BYTES + INFO_HEADER_BYTES + 4 * channel, 4);
+        else
+            bitmap->masks[channel] = bitmap->bits == 16 ? 0x1Fu << 5 * from_blue : 0xFFu << 8 * from_blue;
+        for (int i = 0; bitmap->bits <= 8 && i < 1 << bitmap->bits; i++)
+            bitmap->palette[i][channel] =
+                field(file, FILE_HEADER_BYTES + header_bytes + i * entry_bytes + from_blue, 1);
+    }
+}
+
+static OfframpStatus read_header(Bytes file, Bitmap *bitmap) {
+    const size_t header_bytes = field(file, FILE_HEADER_BYTES, 4);
+    if (FILE_HEADER_BYTES + MAX(header_bytes, OS2_HEADER_BYTES) > file.size)
+        return FAIL_CUT_OFF("BMP", file);
+    const bool os2 = header_bytes == OS2_HEADER_BYTES;
+    *bitmap = (Bitmap){.width = os2 ? field(file, 18, 2) : field(file, 18, 4),
+                       .height = (int32_t)(os2 ? field(file, 20, 2) : field(file, 22, 4)),
+                       .bits = (int)field(file, os2 ? 24 : 28, 2),
+                       .rows_at = field(file, 10, 4)};
+    const uint32_t compression = os2 ? UNCOMPRESSED : field(file, 30, 4);
+    if (compression != UNCOMPRESSED && compression != BIT_FIELDS)
+        return FAIL(OFFRAMP_UNSUPPORTED, "the BMP image is compressed; send it uncompressed, or as PNG");
+    const int bits = bitmap->bits;
+    if (bits != 1 && bits != 4 && bits != 8 && bits != 16 && bits != 24 && bits != 32)
+        return FAIL(OFFRAMP_INVALID, "the BMP image claims %d bits a pixel", bits);
+    bitmap->row_bytes = DIVIDE_UP(bitmap->width * bits, 32) * 4;
+    if (bitmap->rows_at > file.size ||
+        (double)bitmap->row_bytes * (double)llabs(bitmap->height) > (double)(file.size - bitmap->rows_at))
+        return FAIL_CUT_OFF("BMP", file);
+    read_colours(file, header_bytes, compression, bitmap);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus probe(Bytes file, StoredImage *stored) {
+    Bitmap bitmap;
+    TRY(read_header(file, &bitmap));
+    *stored = (StoredImage){.width = bitmap.width, .height = llabs(bitmap.height)};
+    return OFFRAMP_OK;
+}
+
+static void decode_indexed_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
+    for (int64_t x = 0, bit = 0; x < bitmap->width; x++, bit += bitmap->bits) {
+        const int index = row[bit / 8] >> (8 - bitmap->bits - bit % 8) & ((1 << bitmap->bits) - 1);
+        memcpy(to + 4 * x, bitmap->palette[index], 4);
+    }
+}
+
+static void decode_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
+    const int bytes = bitmap->bits / 8;
+    for (int channel = 0; channel < 3; channel++) {
+        const uint32_t mask = bitmap->masks[channel];
+        const int shift = mask ? __builtin_ctz(mask) : 0;
+        if (mask >> shift == 0xFF && shift % 8 == 0 && shift < bitmap->bits) {
+            for (int64_t x = 0; x < bitmap->width; x++)
+                to[4 * x + channel] = row[x * bytes + shift / 8];
+            continue;
+        }
+        for (int64_t x = 0; x < bitmap->width; x++) {
+            const uint64_t value = read_integer(row + x * bytes, bytes, false) & mask;
+            to[4 * x + channel] = value * 255 / MAX(mask, 1);
+        }
+    }
+}
+
+static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
+    (void)reduction;
+    Bitmap bitmap;
+    TRY(read_header(file, &bitmap));
+    memset(pixels, 0, pixel_bytes);
+    for (int64_t y = 0; y < llabs(bitmap.height); y++) {
+        const int64_t stored_row = bitmap.height < 0 ? y : bitmap.height - 1 - y;
+        const uint8_t *row = file.data + bitmap.rows_at + stored_row * bitmap.row_bytes;
+        (bitmap.bits <= 8 ? decode_indexed_row : decode_direct_row)(&bitmap, row,
+                                                                    pixels + 4 * y * bitmap.width);
+    }
+    return OFFRAMP_OK;
+}
+
+const Codec bmp_codec = {"BMP", probe, decode};

@@ -1,0 +1,12 @@
+// What offramp_decode does, for those who plan around it.
+#ifndef OFFRAMP_ENGINE_VISION_DECODE_H
+#define OFFRAMP_ENGINE_VISION_DECODE_H
+
+#include "engine/offramp.h"
+
+enum { IMAGE_MAX_BYTES = 32 << 20, IMAGE_MAX_PIXELS = 100000000, IMAGE_MAX_SIDE = 65535 };
+
+// The number that both sides are divided by when an image is decoded for `long_side`.
+int decode_reduction(const OfframpImageInfo *info, int long_side);
+
+#endif

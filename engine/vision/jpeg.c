@@ -1,0 +1,167 @@
+// JPEG through libjpeg-turbo's libjpeg interface which, unlike TurboJPEG 2, tells one warning from another.
+#include "engine/vision/jpeg.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h> // It needs jpeglib.h first.
+
+#include "engine/vision/codec.h"
+
+// Each scan of a progressive file is a pass over the whole image. Encoders write about ten.
+enum { MAX_SCANS = 100, WRITE_QUALITY = 90 };
+
+typedef struct {
+    struct jpeg_error_mgr manager;
+    jmp_buf exit;
+} Errors;
+
+// It is made anew for each image: a reused one would decode a frame that has no Huffman tables with those of
+// the frame before.
+typedef struct {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_progress_mgr progress;
+    Errors errors;
+    Bytes exif;
+} Reader;
+
+static void on_error(j_common_ptr jpeg) {
+    char cause[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, cause);
+    fail_set_message(jpeg->is_decompressor ? "the JPEG image cannot be read: %s" : "%s", cause);
+    longjmp(((Errors *)jpeg->err)->exit, 1);
+}
+
+// Cameras pad their frames in ways that draw harmless warnings. These two mean that pixels are missing.
+static void on_message(j_common_ptr jpeg, int level) {
+    if (level < 0 && (jpeg->err->msg_code == JWRN_JPEG_EOF || jpeg->err->msg_code == JWRN_HIT_MARKER))
+        on_error(jpeg);
+}
+
+static struct jpeg_error_mgr *catch_errors(Errors *errors) {
+    jpeg_std_error(&errors->manager);
+    errors->manager.error_exit = on_error;
+    errors->manager.emit_message = on_message;
+    return &errors->manager;
+}
+
+static void limit_scans(j_common_ptr jpeg) {
+    if (((j_decompress_ptr)jpeg)->input_scan_number <= MAX_SCANS)
+        return;
+    fail_set_message("the JPEG image has more than %d scans", MAX_SCANS);
+    longjmp(((Errors *)jpeg->err)->exit, 1);
+}
+
+// Notes where the first EXIF segment lies, without the copy that jpeg_save_markers would make.
+static boolean on_app1(j_decompress_ptr jpeg) {
+    Reader *reader = (Reader *)jpeg;
+    const uint8_t *segment = jpeg->src->next_input_byte;
+    const size_t left = jpeg->src->bytes_in_buffer, length = left < 2 ? 2 : read_integer(segment, 2, true);
+    if (length > left)
+        ERREXIT(jpeg, JWRN_JPEG_EOF);
+    if (!reader->exif.data && length >= 8 && memcmp(segment + 2, "Exif\0", 6) == 0)
+        reader->exif = (Bytes){segment + 8, length - 8};
+    jpeg->src->skip_input_data(jpeg, (long)length);
+    return TRUE;
+}
+
+static void read_header(Reader *reader, Bytes file) {
+    jpeg_create_decompress(&reader->jpeg);
+    jpeg_mem_src(&reader->jpeg, file.data, file.size);
+    jpeg_set_marker_processor(&reader->jpeg, JPEG_APP0 + 1, on_app1);
+    jpeg_read_header(&reader->jpeg, TRUE);
+}
+
+static OfframpStatus failure(const Reader *reader, Bytes file) {
+    const int code = reader->errors.manager.msg_code;
+    if (code == JWRN_JPEG_EOF)
+        return FAIL_CUT_OFF("JPEG", file);
+    return code == JERR_OUT_OF_MEMORY ? OFFRAMP_NO_MEMORY : OFFRAMP_INVALID;
+}
+
+static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored) {
+    if (setjmp(reader->errors.exit))
+        return failure(reader, file);
+    read_header(reader, file);
+    // Coded data cannot hold the end marker, and other bytes may follow it.
+    const struct jpeg_source_mgr *rest = reader->jpeg.src;
+    if (memcmp(file.data + file.size - 2, "\xFF\xD9", 2) != 0 &&
+        !memmem(rest->next_input_byte, rest->bytes_in_buffer, "\xFF\xD9", 2))
+        return FAIL_CUT_OFF("JPEG", file);
+    *stored = (StoredImage){reader->jpeg.image_width, reader->jpeg.image_height, reader->exif};
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus probe(Bytes file, StoredImage *stored) {
+    Reader reader = {0};
+    reader.jpeg.err = catch_errors(&reader.errors);
+    const OfframpStatus status = probe_with(&reader, file, stored);
+    jpeg_destroy_decompress(&reader.jpeg);
+    return status;
+}
+
+// The inks are stored inverted, as Photoshop does and every reader expects.
+static void cmyk_to_rgb(uint8_t *pixels, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += 4)
+        for (int channel = 0; channel < 3; channel++)
+            pixels[i + channel] = (pixels[i + channel] * pixels[i + 3] + 127) / 255;
+}
+
+static OfframpStatus decode_with(Reader *reader, Bytes file, int reduction, uint8_t *pixels, size_t bytes) {
+    struct jpeg_decompress_struct *jpeg = &reader->jpeg;
+    if (setjmp(reader->errors.exit))
+        return failure(reader, file);
+    read_header(reader, file);
+    const bool inks = jpeg->out_color_space == JCS_CMYK;
+    jpeg->out_color_space = inks ? JCS_CMYK : JCS_EXT_RGBX;
+    jpeg->scale_denom = reduction;
+    jpeg->progress = &reader->progress;
+    jpeg_start_decompress(jpeg);
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW row = pixels + (size_t)jpeg->output_scanline * jpeg->output_width * 4;
+        jpeg_read_scanlines(jpeg, &row, 1);
+    }
+    if (inks)
+        cmyk_to_rgb(pixels, bytes);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
+    Reader reader = {.progress.progress_monitor = limit_scans};
+    reader.jpeg.err = catch_errors(&reader.errors);
+    const OfframpStatus status = decode_with(&reader, file, reduction, pixels, pixel_bytes);
+    jpeg_destroy_decompress(&reader.jpeg);
+    return status;
+}
+
+const Codec jpeg_codec = {"JPEG", probe, decode};
+
+static OfframpStatus write_with(j_compress_ptr jpeg, const OfframpImage *image, FILE *file) {
+    if (setjmp(((Errors *)jpeg->err)->exit))
+        return OFFRAMP_SYSTEM;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, file);
+    jpeg->image_width = image->width;
+    jpeg->image_height = image->height;
+    jpeg->input_components = 4;
+    jpeg->in_color_space = JCS_EXT_RGBX;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, WRITE_QUALITY, TRUE);
+    jpeg_start_compress(jpeg, TRUE);
+    for (int y = 0; y < image->height; y++) {
+        JSAMPROW row = (JSAMPROW)(image->pixels + y * image->stride);
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    jpeg_finish_compress(jpeg);
+    return OFFRAMP_OK;
+}
+
+OfframpStatus image_write_jpeg(const OfframpImage *image, FILE *file) {
+    Errors errors;
+    struct jpeg_compress_struct jpeg = {.err = catch_errors(&errors)};
+    const OfframpStatus status = write_with(&jpeg, image, file);
+    jpeg_destroy_compress(&jpeg);
+    return status;
+}

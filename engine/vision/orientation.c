@@ -1,0 +1,52 @@
+#include "engine/vision/orientation.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { TIFF_HEADER_BYTES = 8, ENTRY_BYTES = 12, ORIENTATION_TAG = 0x0112, TYPE_LONG = 4 };
+enum { TILE = 32 }; // A quarter turn reads down columns, and a tile keeps those rows in the cache.
+
+int orientation_read(Bytes exif) {
+    // Some writers carry JPEG's prefix over into PNG and WebP.
+    if (exif.size >= 6 && memcmp(exif.data, "Exif\0", 6) == 0)
+        exif = (Bytes){exif.data + 6, exif.size - 6};
+    if (exif.size < TIFF_HEADER_BYTES)
+        return ORIENTATION_UPRIGHT;
+    const bool big_endian = exif.data[0] == 'M';
+    const size_t directory = read_integer(exif.data + 4, 4, big_endian);
+    if (directory > exif.size - 2)
+        return ORIENTATION_UPRIGHT;
+    const size_t count =
+        MIN(read_integer(exif.data + directory, 2, big_endian), (exif.size - directory - 2) / ENTRY_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *entry = exif.data + directory + 2 + i * ENTRY_BYTES;
+        if (read_integer(entry, 2, big_endian) != ORIENTATION_TAG)
+            continue;
+        const int value_bytes = read_integer(entry + 2, 2, big_endian) == TYPE_LONG ? 4 : 2;
+        const uint32_t value = read_integer(entry + 8, value_bytes, big_endian);
+        return value >= 1 && value <= 8 ? (int)value : ORIENTATION_UPRIGHT;
+    }
+    return ORIENTATION_UPRIGHT;
+}
+
+void orientation_apply(int orientation, const uint8_t *stored, uint8_t *upright, int width, int height) {
+    // Whether going right, and going down, in the upright image goes backwards in the stored one.
+    static const bool backwards[9][2] = {[2] = {true, false}, [3] = {true, true}, [4] = {false, true},
+                                         [6] = {true, false}, [7] = {true, true}, [8] = {false, true}};
+    const bool swapped = orientation_swaps_sides(orientation);
+    ptrdiff_t right = swapped ? 4 * (ptrdiff_t)height : 4, down = swapped ? 4 : 4 * (ptrdiff_t)width;
+    if (backwards[orientation][0]) {
+        stored += (width - 1) * right;
+        right = -right;
+    }
+    if (backwards[orientation][1]) {
+        stored += (height - 1) * down;
+        down = -down;
+    }
+    for (int top = 0; top < height; top += TILE)
+        for (int left = 0; left < width; left += TILE)
+            for (ptrdiff_t y = top; y < MIN(top + TILE, height); y++)
+                for (ptrdiff_t x = left; x < MIN(left + TILE, width); x++)
+                    memcpy(upright + 4 * (y * width + x), stored + y * down + x * right, 4);
+}

@@ -1,0 +1,19 @@
+// EXIF's eight orientations.
+#ifndef OFFRAMP_ENGINE_VISION_ORIENTATION_H
+#define OFFRAMP_ENGINE_VISION_ORIENTATION_H
+
+#include "engine/vision/codec.h"
+
+enum { ORIENTATION_UPRIGHT = 1 };
+
+// Upright, if the EXIF data is missing, damaged or silent about it.
+int orientation_read(Bytes exif);
+
+static inline bool orientation_swaps_sides(int orientation) {
+    return orientation >= 5;
+}
+
+// Writes the upright image, `width` x `height`. Neither image's rows have padding.
+void orientation_apply(int orientation, const uint8_t *stored, uint8_t *upright, int width, int height);
+
+#endif

@@ -1,0 +1,49 @@
+#include <spng.h>
+#include <string.h>
+
+#include "engine/vision/codec.h"
+
+enum {
+    SIGNATURE_BYTES = 8,
+    CHUNK_FRAME_BYTES = 12, // Length, type and checksum.
+    HEADER_BYTES = 13,
+    MAX_METADATA_BYTES = 32 << 20, // Text and colour profiles are compressed, and spng unpacks them.
+};
+
+static OfframpStatus probe(Bytes file, StoredImage *stored) {
+    for (size_t at = SIGNATURE_BYTES; at + CHUNK_FRAME_BYTES <= file.size;) {
+        const uint8_t *type = file.data + at + 4;
+        const Bytes body = {type + 4, read_integer(file.data + at, 4, true)};
+        if (body.size > file.size - at - CHUNK_FRAME_BYTES)
+            break;
+        if (at == SIGNATURE_BYTES) {
+            if (memcmp(type, "IHDR", 4) != 0 || body.size != HEADER_BYTES)
+                return FAIL(OFFRAMP_INVALID, "the PNG image does not start with its header");
+            stored->width = read_integer(body.data, 4, true);
+            stored->height = read_integer(body.data + 4, 4, true);
+        }
+        if (memcmp(type, "eXIf", 4) == 0)
+            stored->exif = body;
+        if (memcmp(type, "IEND", 4) == 0)
+            return OFFRAMP_OK;
+        at += CHUNK_FRAME_BYTES + body.size;
+    }
+    return FAIL_CUT_OFF("PNG", file);
+}
+
+static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
+    (void)reduction;
+    spng_ctx *png = spng_ctx_new(0);
+    if (!png)
+        return FAIL_NO_MEMORY();
+    spng_set_chunk_limits(png, MAX_METADATA_BYTES, MAX_METADATA_BYTES);
+    spng_set_png_buffer(png, file.data, file.size);
+    const int error = spng_decode_image(png, pixels, pixel_bytes, SPNG_FMT_RGBA8, 0);
+    spng_ctx_free(png);
+    if (error == SPNG_EMEM)
+        return FAIL_NO_MEMORY();
+    return error ? FAIL(OFFRAMP_INVALID, "the PNG image cannot be read: %s", spng_strerror(error))
+                 : OFFRAMP_OK;
+}
+
+const Codec png_codec = {"PNG", probe, decode};

@@ -1,0 +1,41 @@
+#include <string.h>
+#include <webp/decode.h>
+
+#include "engine/vision/codec.h"
+
+enum { RIFF_HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8 };
+
+static Bytes find_exif(Bytes file) {
+    for (size_t at = RIFF_HEADER_BYTES; at + CHUNK_HEADER_BYTES <= file.size;) {
+        const Bytes body = {file.data + at + CHUNK_HEADER_BYTES, read_integer(file.data + at + 4, 4, false)};
+        if (body.size > file.size - at - CHUNK_HEADER_BYTES)
+            break;
+        if (memcmp(file.data + at, "EXIF", 4) == 0)
+            return body;
+        at += CHUNK_HEADER_BYTES + body.size + body.size % 2;
+    }
+    return (Bytes){0};
+}
+
+static OfframpStatus probe(Bytes file, StoredImage *stored) {
+    if (read_integer(file.data + 4, 4, false) > file.size - CHUNK_HEADER_BYTES)
+        return FAIL_CUT_OFF("WebP", file);
+    WebPBitstreamFeatures features;
+    if (WebPGetFeatures(file.data, file.size, &features) != VP8_STATUS_OK)
+        return FAIL(OFFRAMP_INVALID, "the WebP image has a damaged header");
+    if (features.has_animation)
+        return FAIL(OFFRAMP_UNSUPPORTED, "the WebP image is animated; send its frames one by one");
+    *stored = (StoredImage){features.width, features.height, find_exif(file)};
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
+    (void)reduction;
+    int width = 0;
+    if (!WebPGetInfo(file.data, file.size, &width, NULL) ||
+        !WebPDecodeRGBAInto(file.data, file.size, pixels, pixel_bytes, 4 * width))
+        return FAIL(OFFRAMP_INVALID, "the WebP image is damaged");
+    return OFFRAMP_OK;
+}
+
+const Codec webp_codec = {"WebP", probe, decode};
