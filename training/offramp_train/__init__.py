@@ -1,0 +1,1 @@
+"""Trains the exits of an Offramp model and writes them as ONNX."""
