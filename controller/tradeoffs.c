@@ -1,5 +1,6 @@
 #include "controller/tradeoffs.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,18 +52,57 @@ double tradeoffs_quality(const Tradeoffs *z, int row) {
     return MAX(1 - octaves / 4, 0.01) * path->exit / last_exit;
 }
 
-int tradeoffs_best(const Tradeoffs *z) {
+static int best_within(const Tradeoffs *z, int size_limit, bool with_spares) {
     int best = NO_ROW;
     double best_quality = -1;
     for (int i = 0; i < z->count; i++) {
         const double quality = tradeoffs_quality(z, i);
-        if (best == NO_ROW || quality > best_quality ||
-            (quality == best_quality && z->rows[i].gmacs < z->rows[best].gmacs)) {
+        const bool better = best == NO_ROW || quality > best_quality ||
+                            (quality == best_quality && z->rows[i].gmacs < z->rows[best].gmacs);
+        if (better && z->rows[i].path.size <= size_limit && (with_spares || !tradeoffs_is_spare(z, i))) {
             best = i;
             best_quality = quality;
         }
     }
     return best;
+}
+
+int tradeoffs_best(const Tradeoffs *z) {
+    return best_within(z, INT_MAX, true);
+}
+
+double tradeoffs_default_floor(const Tradeoffs *z) {
+    return z->count ? 0.75 * tradeoffs_quality(z, tradeoffs_best(z)) : 0;
+}
+
+double tradeoffs_precision_weight(const Tradeoffs *z, int row) {
+    const char *precision = z->rows[row].path.precision;
+    if (strcmp(precision, "int8") == 0)
+        return 1;
+    return strcmp(precision, "bf16") == 0 ? 2 : 4;
+}
+
+bool tradeoffs_is_spare(const Tradeoffs *z, int row) {
+    const Path *path = &z->rows[row].path;
+    for (int i = 0; i < z->count; i++)
+        if (z->rows[i].path.exit == path->exit && z->rows[i].path.size == path->size &&
+            tradeoffs_precision_weight(z, i) < tradeoffs_precision_weight(z, row) &&
+            tradeoffs_quality(z, i) >= tradeoffs_quality(z, row) - 0.01)
+            return true;
+    return false;
+}
+
+int tradeoffs_size_limit(const Tradeoffs *z, int long_side) {
+    const double floor = tradeoffs_default_floor(z) - ACCURACY_TOLERANCE;
+    int smallest = INT_MAX;
+    for (int i = 0; i < z->count; i++)
+        if (z->rows[i].path.size < smallest && tradeoffs_quality(z, i) >= floor)
+            smallest = z->rows[i].path.size;
+    return MAX(long_side, smallest);
+}
+
+int tradeoffs_preferred(const Tradeoffs *z, int long_side) {
+    return best_within(z, long_side ? tradeoffs_size_limit(z, long_side) : INT_MAX, false);
 }
 
 bool tradeoffs_on_frontier(const Tradeoffs *z, int row) {

@@ -9,6 +9,9 @@
 
 enum { PATH_ID_BYTES = 32, PRECISION_NAME_BYTES = 8, TRADEOFFS_MAX_ROWS = 192, NO_ROW = -1 };
 
+// Accuracies are shown with six digits, and one that is typed back in must match its row.
+#define ACCURACY_TOLERANCE 1e-6
+
 // What a busy core is taken to draw where no sensor says.
 #define DEFAULT_WATTS_PER_CORE 5.0
 
@@ -55,6 +58,23 @@ double tradeoffs_quality(const Tradeoffs *z, int row);
 
 // The row of highest quality, and the one of fewest GMAC among equals. NO_ROW if Z is empty.
 int tradeoffs_best(const Tradeoffs *z);
+
+// What the accuracy floor is unless a budget says: three quarters of the best row's quality.
+double tradeoffs_default_floor(const Tradeoffs *z);
+
+// How many times longer a MAC is expected to take at a row's precision than in int8.
+double tradeoffs_precision_weight(const Tradeoffs *z, int row);
+
+// Whether a narrower precision of the same exit and size is within a point of this row. A spare row costs
+// time and a second copy of the weights for a gain that is mostly noise, so it runs only when asked for.
+bool tradeoffs_is_spare(const Tradeoffs *z, int row);
+
+// The largest size that a frame gets unless asked: its own, or else the smallest that reaches the floor.
+int tradeoffs_size_limit(const Tradeoffs *z, int long_side);
+
+// The row that a frame gets with no budget and no hurry: the best that is neither spare nor past the size
+// limit. A `long_side` of 0 sets no limit.
+int tradeoffs_preferred(const Tradeoffs *z, int long_side);
 
 // Whether no other row is as good and as fast, and better in one of the two. Until rows have times, GMAC
 // stands in for them.

@@ -1,0 +1,106 @@
+#include "controller/timings.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+// The shared factors follow about this much recent time. Rows learn this share of each surprise.
+#define MEMORY_MS 250.0
+#define ROW_GAIN 0.03
+#define STALE_AFTER_MS 1000.0
+#define FADE_MS 4000.0
+// An estimate may be this far out, so a row that loses by less is still timed.
+#define ESTIMATE_DOUBT 1.3
+
+void timings_init(Timings *timings, const Tradeoffs *z) {
+    *timings = (Timings){.z = z, .drift = 1, .contention = 1};
+    for (int row = 0; row < z->count; row++)
+        timings->ms_per_gmac[row] = tradeoffs_precision_weight(z, row);
+}
+
+// How unlike two rows are. Precision matters most, then the amount of work.
+static double distance(const Tradeoffs *z, int a, int b) {
+    const bool same_precision = tradeoffs_precision_weight(z, a) == tradeoffs_precision_weight(z, b);
+    return fabs(log((z->rows[a].gmacs + 1e-9) / (z->rows[b].gmacs + 1e-9))) + (same_precision ? 0 : 100);
+}
+
+static void estimate_untimed_rows(Timings *timings) {
+    const Tradeoffs *z = timings->z;
+    for (int row = 0; row < z->count; row++) {
+        int nearest = NO_ROW;
+        for (int i = 0; i < z->count && !timings->timed[row]; i++)
+            if (timings->timed[i] && (nearest == NO_ROW || distance(z, row, i) < distance(z, row, nearest)))
+                nearest = i;
+        if (nearest != NO_ROW)
+            timings->ms_per_gmac[row] = timings->ms_per_gmac[nearest] * tradeoffs_precision_weight(z, row) /
+                                        tradeoffs_precision_weight(z, nearest);
+    }
+}
+
+void timings_observe(Timings *timings, const Observation *run, double now) {
+    const int row = run->row;
+    if (!timings->warm[row] || run->gmacs <= 0 || run->cpu_ms <= 0) {
+        timings->warm[row] = true;
+        return;
+    }
+    const double gain = CLAMP((now - timings->observed_at) / MEMORY_MS, 0.02, 0.3);
+    timings->observed_at = timings->relaxed_at = now;
+    // One stall, such as a paused process, must not pass for a trend.
+    const double contention = CLAMP(run->wall_ms / run->cpu_ms, 1, 4 * timings->contention);
+    timings->contention += gain * (contention - timings->contention);
+
+    const double ratio = run->cpu_ms / (timings->ms_per_gmac[row] * run->gmacs * timings->drift);
+    if (!timings->timed[row] && !run->pooled) {
+        timings->ms_per_gmac[row] *= ratio;
+        timings->timed[row] = true;
+        estimate_untimed_rows(timings);
+    } else if (timings->timed[row] && run->pooled && timings->pool_speedup == 0) {
+        timings->pool_speedup = 1 / ratio;
+    } else if (timings->timed[row]) {
+        const double surprise = CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 0.5, 2);
+        timings->drift *= pow(surprise, gain);
+        if (run->pooled)
+            timings->pool_speedup /= pow(surprise, ROW_GAIN);
+        else
+            timings->ms_per_gmac[row] *= pow(surprise, ROW_GAIN);
+    }
+}
+
+void timings_relax(Timings *timings, double now) {
+    if (now - timings->relaxed_at < STALE_AFTER_MS)
+        return;
+    const double kept = exp((timings->relaxed_at - now) / FADE_MS);
+    timings->relaxed_at = now;
+    timings->contention = pow(timings->contention, kept);
+    if (timings->drift > 1)
+        timings->drift = pow(timings->drift, kept);
+}
+
+static bool might_be_chosen(const Timings *timings, int row) {
+    const Tradeoffs *z = timings->z;
+    for (int i = 0; i < z->count; i++)
+        if (timings_mean_ms(timings, i) * ESTIMATE_DOUBT < timings_mean_ms(timings, row) &&
+            tradeoffs_quality(z, i) >= tradeoffs_quality(z, row))
+            return false;
+    return !tradeoffs_is_spare(z, row);
+}
+
+int timings_next_to_time(const Timings *timings) {
+    // The fastest comes first, so that a node soon has estimates; then the one that most frames will get.
+    const int preferred = tradeoffs_preferred(timings->z, 0);
+    if (timings->observed_at != 0 && !timings->timed[preferred])
+        return preferred;
+    int next = NO_ROW;
+    for (int row = 0; row < timings->z->count; row++)
+        if (!timings->timed[row] &&
+            (next == NO_ROW || timings_mean_ms(timings, row) < timings_mean_ms(timings, next)) &&
+            might_be_chosen(timings, row))
+            next = row;
+    return next;
+}
+
+void timings_snapshot(const Timings *timings, Tradeoffs *z) {
+    *z = *timings->z;
+    for (int row = 0; row < z->count; row++)
+        z->rows[row].ms = timings_mean_ms(timings, row) * timings_slowdown(timings);
+}

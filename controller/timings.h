@@ -1,0 +1,52 @@
+// How long each row of Z takes on this machine, corrected from every frame.
+//
+// A row's time is kept in "nominal" milliseconds. Two factors that all rows share turn it into CPU time and
+// then into time on the clock. They move fast and the rows move slowly, so when a CPU is throttled or shared,
+// the rows that have not run lately follow too.
+#ifndef OFFRAMP_CONTROLLER_TIMINGS_H
+#define OFFRAMP_CONTROLLER_TIMINGS_H
+
+#include "controller/tradeoffs.h"
+
+typedef struct {
+    const Tradeoffs *z;
+    double ms_per_gmac[TRADEOFFS_MAX_ROWS];
+    bool warm[TRADEOFFS_MAX_ROWS];  // It has run once, which plans it and packs its weights.
+    bool timed[TRADEOFFS_MAX_ROWS]; // Otherwise its time is worked out from the nearest row that is.
+    double drift;                   // CPU time for each nominal millisecond.
+    double contention;              // Clock time for each millisecond of CPU time.
+    double pool_speedup;            // Of all cores on one frame. 0 until it has been seen.
+    double observed_at, relaxed_at;
+} Timings;
+
+// One whole run from pixels to boxes.
+typedef struct {
+    int row;
+    double gmacs;
+    double cpu_ms, wall_ms; // Of the thread that led it.
+    bool pooled;
+} Observation;
+
+void timings_init(Timings *timings, const Tradeoffs *z);
+void timings_observe(Timings *timings, const Observation *run, double now);
+
+// Lets old news of a slow CPU fade. Otherwise a node that refused every frame would never learn better.
+void timings_relax(Timings *timings, double now);
+
+// The next row that is worth timing, because it might be chosen. NO_ROW if there is none.
+int timings_next_to_time(const Timings *timings);
+
+// Z with each row's present time.
+void timings_snapshot(const Timings *timings, Tradeoffs *z);
+
+// The nominal time of a row for the frames that it was profiled on.
+static inline double timings_mean_ms(const Timings *timings, int row) {
+    return timings->ms_per_gmac[row] * timings->z->rows[row].gmacs;
+}
+
+// Clock time for each nominal millisecond.
+static inline double timings_slowdown(const Timings *timings) {
+    return timings->drift * timings->contention;
+}
+
+#endif
