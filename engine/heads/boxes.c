@@ -1,0 +1,75 @@
+#include "engine/heads/boxes.h"
+
+#include "base/numbers.h"
+
+// The mean of a softmax over the distances 0, 1, 2 and so on.
+static float expected_distance(const float *logits, int bins) {
+    float largest = logits[0], sum = 0, moment = 0;
+    for (int i = 1; i < bins; i++)
+        largest = MAX(largest, logits[i]);
+    for (int i = 0; i < bins; i++) {
+        const float weight = expf(logits[i] - largest);
+        sum += weight;
+        moment += weight * (float)i;
+    }
+    return moment / sum;
+}
+
+static Box from_distances(const Head *head, float stride, Site site, const float *numbers) {
+    float sides[4];
+    for (int i = 0; i < 4; i++) {
+        sides[i] = head->bins > 1 ? expected_distance(numbers + i * head->bins, head->bins) : numbers[i];
+        if (head->clamps_distances)
+            sides[i] = MAX(sides[i], 0);
+    }
+    const float x = (float)site.x + head->cell_center, y = (float)site.y + head->cell_center;
+    return (Box){(x - sides[0]) * stride, (y - sides[1]) * stride, (x + sides[2]) * stride,
+                 (y + sides[3]) * stride};
+}
+
+Box box_decode(const Head *head, const Level *level, Site site, const float *numbers) {
+    const float stride = (float)level->stride;
+    if (head->kind == HEAD_DISTANCES)
+        return from_distances(head, stride, site, numbers);
+    float center[2], half[2];
+    for (int axis = 0; axis < 2; axis++) {
+        const float cell = (float)(axis ? site.y : site.x), shift = numbers[axis], growth = numbers[2 + axis];
+        if (head->kind == HEAD_OFFSETS) {
+            center[axis] = (cell + shift) * stride;
+            half[axis] = expf(growth) * stride / 2;
+        } else if (head->kind == HEAD_ANCHORS) {
+            const float root = sigmoid(growth);
+            center[axis] = (cell + 2 * sigmoid(shift) - 0.5F) * stride;
+            half[axis] = 2 * root * root * level->anchors[2 * site.anchor + axis];
+        } else {
+            const float *prior = level->anchors + 4 * (ptrdiff_t)site.index;
+            center[axis] = prior[axis] + shift * head->prior_factors[axis] * prior[2 + axis];
+            half[axis] = expf(growth * head->prior_factors[2 + axis]) * prior[2 + axis] / 2;
+        }
+    }
+    return (Box){center[0] - half[0], center[1] - half[1], center[0] + half[0], center[1] + half[1]};
+}
+
+static float area(Box box) {
+    return MAX(box.right - box.left, 0) * MAX(box.bottom - box.top, 0);
+}
+
+bool boxes_overlap(Box a, Box b, float iou) {
+    const float shared =
+        area((Box){MAX(a.left, b.left), MAX(a.top, b.top), MIN(a.right, b.right), MIN(a.bottom, b.bottom)});
+    return shared > iou * (area(a) + area(b) - shared);
+}
+
+// NaN becomes 0.
+static float to_frame(float position, float start, float length, int frame_length) {
+    const float share = (position - start) / length;
+    return share > 0 ? MIN(share, 1) * (float)frame_length : 0;
+}
+
+bool box_to_frame(Box box, const FrameView *view, OfframpDetection *detection) {
+    detection->x_min = to_frame(box.left, view->left, view->width, view->frame_width);
+    detection->x_max = to_frame(box.right, view->left, view->width, view->frame_width);
+    detection->y_min = to_frame(box.top, view->top, view->height, view->frame_height);
+    detection->y_max = to_frame(box.bottom, view->top, view->height, view->frame_height);
+    return detection->x_max > detection->x_min && detection->y_max > detection->y_min;
+}

@@ -1,0 +1,99 @@
+// What a model's last layers mean. Offramp cuts off a file's own decoding and does it here, where it can
+// skip every cell that scores too low.
+#ifndef OFFRAMP_ENGINE_HEADS_HEAD_H
+#define OFFRAMP_ENGINE_HEADS_HEAD_H
+
+#include <jansson.h>
+
+#include "engine/runtime/network.h"
+
+enum { HEAD_MAX_LEVELS = 8 };
+
+typedef enum {
+    FIT_CORNER,  // Keep the frame's shape, and pad on the right and below.
+    FIT_CENTER,  // Keep its shape, and pad evenly.
+    FIT_STRETCH, // Fill the input.
+    FIT_CROP,    // Fill the input from the middle of the frame.
+} Fit;
+
+// How a frame becomes the network's input.
+typedef struct {
+    Fit fit;
+    float crop; // The share of the short side that FIT_CROP keeps.
+    uint8_t pad[3];
+    bool is_bgr;
+    float mean[3], std[3];
+} Preprocessing;
+
+typedef enum {
+    HEAD_UNKNOWN,
+    HEAD_SOFTMAX,   // A classifier with one answer.
+    HEAD_SIGMOID,   // A classifier with a score for each class alone.
+    HEAD_DISTANCES, // From the cell to the box's four sides, each a number or a distribution over `bins`.
+    HEAD_OFFSETS,   // YOLOX: the box's centre from the cell's corner, and the logarithms of its sides.
+    HEAD_ANCHORS,   // YOLOv5: sigmoids that move and scale an anchor.
+    HEAD_PRIORS,    // SSD: offsets from a list of boxes, and a softmax whose class 0 is the background.
+} HeadKind;
+
+// Anchor a's numbers start at channel `first + a * step` of a network output. `count` is 0 if there are none.
+typedef struct {
+    int output, first, step, count;
+} Channels;
+
+// One grid of cells.
+typedef struct {
+    int stride, anchor_count;
+    Channels scores, boxes, objectness;
+    const float *anchors; // Pixels: a width and height for each anchor, or a centre too for each SSD prior.
+} Level;
+
+typedef struct {
+    Level levels[HEAD_MAX_LEVELS];
+    int level_count;
+} HeadExit;
+
+typedef struct {
+    HeadKind kind;
+    bool is_other_task; // It is unknown because it segments, or finds poses or oriented boxes.
+    const char *family;
+    Preprocessing preprocessing; // What the family implies.
+    int class_count;             // Without a background.
+    int bins;
+    float cell_center;      // Where in its cell a distance starts, from 0 to 1.
+    bool clamps_distances;  // To 0 and more.
+    float prior_factors[4]; // SSD's "variances".
+    float nms_iou;          // 1 where the network itself gives one box for each object.
+    HeadExit *exits;
+    int exit_count;
+    NetworkOutput *outputs;
+    int output_count;
+} Head;
+
+// These fill in a head that lives in the graph's region. The graph is simplified, and its one input is
+// [1, 3, H, W].
+
+// Reads the head that a model's "offramp.model" entry declares.
+OfframpStatus head_read(Graph *graph, const json_t *settings, Head *head);
+
+// Tells the family from the graph. Where it cannot, the kind is HEAD_UNKNOWN, the outputs are still set,
+// and offramp_error() says why. `task` is the word for it in the file's metadata, or NULL.
+OfframpStatus head_recognize(Graph *graph, const char *task, Head *head);
+
+// Where a frame lies in the network's input, in pixels of that input.
+typedef struct {
+    float left, top, width, height;
+    int frame_width, frame_height;
+} FrameView;
+
+// The buffers of one session.
+typedef struct HeadDecoder HeadDecoder;
+
+// NULL when memory runs out.
+HeadDecoder *head_decoder_create(const Head *head);
+void head_decoder_free(HeadDecoder *decoder);
+
+// Turns the outputs of an exit that has been computed into detections.
+OfframpStatus head_decode(HeadDecoder *decoder, Runner *runner, const OfframpRun *run, const FrameView *view,
+                          OfframpDetections *result);
+
+#endif

@@ -1,0 +1,121 @@
+// Telling a model's task and family from its graph.
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "engine/heads/tail.h"
+
+static const char segmentation[] = "a segmentation model", pose[] = "a pose model",
+                  oriented[] = "an oriented-box model";
+
+static const char *kind_by_task(const char *task) {
+    static const char *const kinds[][2] = {{"segment", segmentation}, {"pose", pose}, {"obb", oriented}};
+    for (int i = 0; task && i < COUNT_OF(kinds); i++)
+        if (!strcmp(task, kinds[i][0]))
+            return kinds[i][1];
+    return NULL;
+}
+
+// YOLO's other tasks add a third map to each level. A plain segmenter's output is as large as its input.
+static const char *kind_by_shape(const Tail *tail) {
+    enum { MASK_CHANNELS = 32, BOX_CHANNELS = 64 };
+    const Graph *graph = tail->graph;
+    const Shape *input = &graph->inputs[0]->tensor.shape;
+    for (int i = 0; i < graph->output_count; i++) {
+        const Shape *output = &graph->outputs[i]->tensor.shape;
+        if (output->rank == 4 &&
+            (output->dims[3] == input->dims[3] ||
+             (output->dims[1] == MASK_CHANNELS && 4 * output->dims[3] == input->dims[3])))
+            return segmentation;
+    }
+    int masks = 0;
+    for (int i = 0; i < tail->map_count; i++)
+        masks += map_channels(tail->maps[i]) == MASK_CHANNELS;
+    if (masks > 0 && graph->output_count == 2 && tail_find(tail, graph->inputs[0], "ConvTranspose"))
+        return segmentation;
+    if (tail->maps_per_group != 3)
+        return NULL;
+    Value *const *maps = tail->groups[0].maps;
+    if (tail_find(tail, maps[0], "Cos") || tail_find(tail, maps[1], "Cos") || tail_find(tail, maps[2], "Cos"))
+        return oriented;
+    return map_channels(maps[0]) == BOX_CHANNELS && map_channels(maps[2]) > 1 ? pose : NULL;
+}
+
+static bool recognize_classifier(const Graph *graph, const char *task, Head *head) {
+    const Tensor *output = &graph->outputs[0]->tensor;
+    if (graph->output_count != 1 || !type_is_real(output->type) || output->shape.rank < 2 ||
+        output->shape.dims[1] != tensor_count(output) || tensor_count(output) == 0)
+        return false;
+    const Node *last = value_origin(graph->outputs[0]);
+    const bool has_scores = (node_is(last, "Softmax") || node_is(last, "Sigmoid")) &&
+                            tensor_count(&last->inputs[0]->tensor) == tensor_count(output);
+    head->outputs[head->output_count++].value = has_scores ? last->inputs[0] : graph->outputs[0];
+    head->class_count = (int)tensor_count(output);
+    head->kind = node_is(last, "Sigmoid") || head->class_count == 1 ? HEAD_SIGMOID : HEAD_SOFTMAX;
+    head->family = "classifier";
+    if (task && !strcmp(task, "classify"))
+        head->preprocessing = (Preprocessing){FIT_CROP, .crop = 1, .std = {255, 255, 255}};
+    else
+        head->preprocessing = (Preprocessing){FIT_CROP, .crop = 0.875F, .mean = {123.675F, 116.28F, 103.53F},
+                                              .std = {58.395F, 57.12F, 57.375F}};
+    return true;
+}
+
+static OfframpStatus recognize_detector(Tail *tail, Head *head) {
+    if (!recognize_yolov8(tail, head) && !recognize_yolox(tail, head) && !recognize_nanodet(tail, head))
+        TRY(recognize_yolov5(tail, head));
+    if (head->kind == HEAD_UNKNOWN)
+        TRY(recognize_ssd(tail, head));
+    if (head->kind == HEAD_UNKNOWN)
+        return OFFRAMP_OK;
+    const Tensor *iou = tail_known_input(tail, tail_find(tail, tail->maps[0], "NonMaxSuppression"), 3);
+    if (iou)
+        head->nms_iou = (float)tensor_at(iou, 0);
+    return OFFRAMP_OK;
+}
+
+// If the trunk needs an operator that Offramp lacks, the list that the user gets should leave out those of a
+// suppression stage, which would have been cut off.
+static void keep_whole_graph(const Tail *tail, Head *head) {
+    const Graph *graph = tail->graph;
+    bool is_trunk_unknown = false;
+    for (int i = 0; i < tail->map_count; i++)
+        is_trunk_unknown |= tail->maps[i]->tensor.type == TYPE_UNKNOWN;
+    const bool stops_at_maps = is_trunk_unknown && tail_find(tail, graph->inputs[0], "NonMaxSuppression");
+    head->output_count = stops_at_maps ? tail->map_count : graph->output_count;
+    for (int i = 0; i < head->output_count; i++)
+        head->outputs[i].value = stops_at_maps ? tail->maps[i] : graph->outputs[i];
+    head->family = "unknown";
+    head->preprocessing = (Preprocessing){FIT_STRETCH, .std = {255, 255, 255}};
+}
+
+static OfframpStatus recognize(Tail *tail, const char *task, Head *head) {
+    Graph *graph = tail->graph;
+    TRY(head_reserve(head, &graph->region, 1, MAX(tail->map_count, graph->output_count)));
+    const char *kind = kind_by_task(task);
+    if (!kind)
+        kind = kind_by_shape(tail);
+    if (!kind && !recognize_classifier(graph, task, head))
+        TRY(recognize_detector(tail, head));
+    if (head->kind != HEAD_UNKNOWN)
+        return OFFRAMP_OK;
+    keep_whole_graph(tail, head);
+    head->is_other_task = kind;
+    if (kind)
+        fail_set_message("it is %s, and Offramp runs only detectors of upright boxes and classifiers", kind);
+    else
+        fail_set_message("its outputs are not those of a family that Offramp knows: YOLOv5 and later, YOLOX, "
+                         "NanoDet, SSD or a classifier. An export of YOLOv5 or SSD must include the box "
+                         "decoding, which holds the anchors");
+    return OFFRAMP_OK;
+}
+
+OfframpStatus head_recognize(Graph *graph, const char *task, Head *head) {
+    *head = (Head){0};
+    Tail tail;
+    OfframpStatus status = tail_open(graph, &tail);
+    if (status == OFFRAMP_OK)
+        status = recognize(&tail, task, head);
+    tail_close(&tail);
+    return status;
+}
