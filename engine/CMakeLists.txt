@@ -8,3 +8,4 @@ add_custom_command(OUTPUT ${onnx_schema}.c ${onnx_schema}.h DEPENDS onnx/schema.
 file(GLOB sources CONFIGURE_DEPENDS graph/*.c heads/*.c model/*.c onnx/*.c ops/*.c runtime/*.c vision/*.c)
 add_library(offramp_engine STATIC ${sources} ${onnx_schema}.c)
 target_link_libraries(offramp_engine PUBLIC offramp_base PkgConfig::ENGINE_DEPS Threads::Threads m)
+add_subdirectory(kernels)

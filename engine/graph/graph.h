@@ -5,6 +5,7 @@
 #include "base/region.h"
 #include "base/status.h"
 #include "engine/graph/tensor.h"
+#include "engine/kernels/rows.h"
 
 typedef struct Node Node;
 
@@ -41,8 +42,7 @@ struct Node {
     int attribute_count;
     const char *failure;   // Why it could not be inferred at the reference input, or NULL.
     struct Layer *layer;   // The weights and fused tail of a convolution. See layer.h.
-    const Value *map_like; // For a Reshape that splits cells into rows and columns: a map of that size.
-    bool is_size_frozen;   // It names the reference input's size in a constant, which resize.h re-derives.
+    Activation activation; // What an "Activation" node, which only the passes make, computes.
 };
 
 // A zeroed Graph is empty and ready. Everything in it lives in `region`.

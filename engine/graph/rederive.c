@@ -1,0 +1,93 @@
+// Lets a graph that was exported at one size run at others.
+#include "engine/graph/infer.h"
+#include "engine/graph/layer.h"
+
+// The present shape of a convolution's output that was this high and wide at the reference input.
+static const Shape *map_that_was(const Inference *inference, int64_t height, int64_t width) {
+    const Graph *graph = inference->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        const Node *node = graph->nodes[i];
+        if (!node->layer || node->layer->is_linear)
+            continue;
+        const Shape *was = &node->outputs[0]->tensor.shape;
+        const Shape *now = &inference->tensors[node->outputs[0]->index].shape;
+        if (now->rank == 4 && was->dims[2] == height && was->dims[3] == width)
+            return now;
+    }
+    return NULL;
+}
+
+// Makes out's dimensions `first` to `end` - 1 hold `count` elements. `innermost` is the last input
+// dimension that they come from, or 0 if that has changed.
+static void regrow(const Inference *inference, Shape *out, int first, int end, int64_t count,
+                   int64_t innermost) {
+    for (int i = end - 2; i >= first; i--) {
+        const Shape *map = map_that_was(inference, out->dims[i], out->dims[i + 1]);
+        const int64_t others = shape_product(out, first, i) * shape_product(out, i + 2, end);
+        if (map && others * map->dims[2] * map->dims[3] == count) {
+            out->dims[i] = map->dims[2];
+            out->dims[i + 1] = map->dims[3];
+            return;
+        }
+    }
+    // Cells times anchors, by numbers for each. Anything else stays, and Reshape refuses it.
+    const int64_t tail = shape_product(out, first + 1, end);
+    if (first + 1 == end || (innermost && innermost % tail == 0))
+        out->dims[first] = count / tail;
+}
+
+// Pairs runs of input and output dimensions that held equally many elements, and regrows each run whose
+// input has changed.
+static void rederive_reshape(const Inference *inference, const Shape *was, const Shape *now, Shape *out) {
+    const Shape frozen = *out;
+    int in_first = 0, out_first = 0;
+    for (;;) {
+        while (in_first < was->rank && was->dims[in_first] == 1 && now->dims[in_first] == 1)
+            in_first++;
+        while (out_first < frozen.rank && frozen.dims[out_first] == 1)
+            out_first++;
+        if (in_first == was->rank || out_first == frozen.rank)
+            return;
+        int in_end = in_first + 1, out_end = out_first + 1;
+        int64_t in_count = was->dims[in_first], out_count = frozen.dims[out_first];
+        while (in_count != out_count) {
+            if (in_count < out_count)
+                in_count *= was->dims[in_end++];
+            else
+                out_count *= frozen.dims[out_end++];
+        }
+        bool has_changed = false;
+        for (int i = in_first; i < in_end; i++)
+            has_changed |= was->dims[i] != now->dims[i];
+        const int64_t innermost = was->dims[in_end - 1] == now->dims[in_end - 1] ? was->dims[in_end - 1] : 0;
+        if (has_changed)
+            regrow(inference, out, out_first, out_end, shape_product(now, in_first, in_end), innermost);
+        in_first = in_end;
+        out_first = out_end;
+    }
+}
+
+// A whole ratio is a pyramid's step. Any other means that the size itself is wanted.
+static void rederive_resize(const Shape *was, const Shape *now, Shape *out) {
+    for (int i = 0; i < out->rank; i++)
+        if (out->dims[i] % was->dims[i] == 0 || was->dims[i] % out->dims[i] == 0)
+            out->dims[i] = now->dims[i] * out->dims[i] / was->dims[i];
+}
+
+int rederive_size_constant(const Inference *inference, const Node *node, Shape *numbers) {
+    const int input = node_is(node, "Reshape") ? 1 : node_is(node, "Resize") ? 3 : -1;
+    if (input < 0 || !value_is_constant(node_input(node, input)))
+        return -1;
+    const Tensor *reference = &node->inputs[0]->tensor;
+    const Shape *now = &inference->tensors[node->inputs[0]->index].shape;
+    *numbers = node->outputs[0]->tensor.shape;
+    if (shape_equal(&reference->shape, now) || reference->shape.rank != now->rank ||
+        !tensor_count(reference) || !tensor_count(&node->outputs[0]->tensor) ||
+        tensor_count(&node->inputs[input]->tensor) != numbers->rank)
+        return -1;
+    if (input == 1)
+        rederive_reshape(inference, &reference->shape, now, numbers);
+    else
+        rederive_resize(&reference->shape, now, numbers);
+    return input;
+}

@@ -1,0 +1,209 @@
+// 3x3 convolution by Winograd's minimal filtering, as in Lavin and Gray's "Fast Algorithms for
+// Convolutional Neural Networks": transform tiles of the input, multiply at each point, transform back.
+#include "engine/kernels/loops/loops.h"
+
+#if LARGEST_WINOGRAD
+#define MAX_SIDE (LARGEST_WINOGRAD + 2)
+
+// Levels are transformed as integers, which is exact. Their weights carry a factor of 4 to be whole.
+#if HOLDS_LEVELS
+typedef int16_t Inputs __attribute__((vector_size(VECTOR_BYTES)));
+typedef Unsigneds Outputs;
+#define INPUT_LANES (2 * LANES)
+#define inputs_load(from) ((Inputs)ints_load(from))
+#define inputs_store(to, value) ints_store(to, (Ints)(value))
+#else
+typedef Floats Inputs;
+typedef Floats Outputs;
+#define INPUT_LANES LANES
+#define inputs_load(from) decode(widen(from))
+#define inputs_store(to, value) ints_store_first(to, encode(value), LANES, ELEMENT_BYTES)
+#endif
+
+// One line of B' d, in place.
+INLINE void transform_inputs(Inputs *d, const int step, const int tile) {
+    const Inputs d0 = d[0], d1 = d[step], d2 = d[2L * step], d3 = d[3L * step];
+    if (tile == 2) {
+        d[0] = d0 - d2;
+        d[step] = d1 + d2;
+        d[2L * step] = d2 - d1;
+        d[3L * step] = d1 - d3;
+        return;
+    }
+#if LARGEST_WINOGRAD == 4
+    const Floats d4 = d[4L * step], d5 = d[5L * step], two = floats_repeat(2), four = floats_repeat(4);
+    const Floats even4 = dot_f32(d4, -four, d2), odd4 = dot_f32(d3, -four, d1), even = d4 - d2, odd = d3 - d1;
+    d[0] = dot_f32(even, four, d0 - d2);
+    d[step] = even4 + odd4;
+    d[2L * step] = even4 - odd4;
+    d[3L * step] = dot_f32(even, two, odd);
+    d[4L * step] = dot_f32(even, -two, odd);
+    d[5L * step] = dot_f32(d5 - d3, -four, odd);
+#endif
+}
+
+// One line of A' m, in place at the line's start.
+INLINE void transform_outputs(Outputs *m, const int step, const int tile) {
+    const Outputs sum = m[step] + m[2L * step], difference = m[step] - m[2L * step];
+    if (tile == 2) {
+        m[0] += sum;
+        m[step] = difference - m[3L * step];
+        return;
+    }
+#if LARGEST_WINOGRAD == 4
+    const Floats far_sum = m[3L * step] + m[4L * step], far_difference = m[3L * step] - m[4L * step];
+    m[0] += sum + far_sum;
+    m[step] = dot_f32(difference, floats_repeat(2), far_difference);
+    m[2L * step] = dot_f32(sum, floats_repeat(4), far_sum);
+    m[3L * step] = dot_f32(difference, floats_repeat(8), far_difference) + m[5L * step];
+#endif
+}
+
+// A chunk's tiles, and the scratch that holds them as [point][tile][channel].
+typedef struct {
+    int first, count, per_row;
+    char *inputs, *products;
+    ptrdiff_t input_row, input_point, product_point;
+} Tiles;
+
+INLINE void gather_tiles(const ConvJob *job, const Tiles *tiles, const int tile) {
+    const int side = tile + 2;
+    const Map *in = &job->in;
+    const ptrdiff_t point_stride = tiles->input_point;
+    for (int t = 0; t < tiles->count; t++) {
+        const int top = (tiles->first + t) / tiles->per_row * tile,
+                  left = (tiles->first + t) % tiles->per_row * tile;
+        // A tile that overhangs repeats the last row or column. Only outputs that are dropped depend on it.
+        const char *rows[MAX_SIDE];
+        ptrdiff_t columns[MAX_SIDE];
+        UNROLL for (int i = 0; i < side; i++) {
+            rows[i] = map_cell(in, MIN(top + i, job->out.height + 1) - job->window.pad_before[0], 0);
+            columns[i] =
+                (ptrdiff_t)(MIN(left + i, job->out.width + 1) - job->window.pad_before[1]) * in->cell_stride;
+        }
+        const ptrdiff_t bytes = (ptrdiff_t)in->channels * ELEMENT_BYTES;
+        for (ptrdiff_t at = 0; at < bytes; at += (ptrdiff_t)INPUT_LANES * ELEMENT_BYTES) {
+            Inputs d[MAX_SIDE * MAX_SIDE];
+            UNROLL for (int y = 0; y < side; y++) {
+                const char *row = rows[y] + at;
+                UNROLL for (int x = 0; x < side; x++) d[y * side + x] = inputs_load(row + columns[x]);
+                transform_inputs(d + (ptrdiff_t)y * side, 1, tile);
+            }
+            char *to = tiles->inputs + t * tiles->input_row + at;
+            UNROLL for (int x = 0; x < side; x++) {
+                transform_inputs(d + x, side, tile);
+                UNROLL for (int y = 0; y < side; y++) {
+                    inputs_store(to, d[y * side + x]);
+                    to += point_stride;
+                    // Keeps GCC from holding an address for every point, most of them on the stack.
+                    __asm__("" : "+r"(to));
+                }
+            }
+        }
+    }
+}
+
+// Points go column by column, in the scratch and in the packed weights.
+INLINE void restore_tile(const char *products, ptrdiff_t point_stride, Ints start, Sums *sums, int stride,
+                         const int tile) {
+    const int side = tile + 2;
+    Outputs m[MAX_SIDE * MAX_SIDE];
+    UNROLL for (int x = 0; x < side; x++) {
+        UNROLL for (int y = 0; y < side; y++) {
+            m[y * side + x] = (Outputs)ints_load(products);
+            products += point_stride;
+            __asm__("" : "+r"(products));
+        }
+        transform_outputs(m + x, side, tile);
+    }
+    UNROLL for (int y = 0; y < tile; y++) {
+        transform_outputs(m + (ptrdiff_t)y * side, 1, tile);
+        UNROLL for (int x = 0; x < tile; x++, sums += stride) *sums =
+            HOLDS_LEVELS ? (Sums)(((Ints)m[y * side + x] >> 2) + start) : (Sums)m[y * side + x];
+    }
+}
+
+// Lists a tile's cells, and closes the gaps that those outside the map leave among its sums.
+INLINE void place_tile(const ConvJob *job, int top, int left, int vectors, Cells *cells, Sums *sums,
+                       const int tile) {
+    const int first = cells->count;
+    const int height = MIN(tile, job->out.height - top), width = MIN(tile, job->out.width - left);
+    for (int y = 0; y < height; y++) {
+        UNROLL for (int x = 0; x < tile; x++) {
+            cells->out[cells->count + x] =
+                (top + y) * job->out.row_stride + (left + x) * job->out.cell_stride;
+            cells->residual[cells->count + x] =
+                (top + y) * job->residual.row_stride + (left + x) * job->residual.cell_stride;
+        }
+        if (width < tile)
+            memmove(sums + (ptrdiff_t)cells->count * vectors, sums + (ptrdiff_t)(first + y * tile) * vectors,
+                    (size_t)width * (size_t)vectors * sizeof *sums);
+        cells->count += width;
+    }
+}
+
+INLINE void scatter_tiles(const ConvJob *job, const Tiles *tiles, const Block *block, const int tile) {
+    const int vectors = block->vectors;
+    Sums sums[CONV_CHUNK_VECTORS];
+    Cells cells;
+    cells.count = 0;
+    for (int t = 0; t < tiles->count; t++) {
+        for (int v = 0; v < vectors; v++)
+            restore_tile(tiles->products + (ptrdiff_t)(t * vectors + v) * VECTOR_BYTES, tiles->product_point,
+                         ints_load(job->filter->start + block->first_channel + (ptrdiff_t)v * LANES),
+                         &sums[cells.count * vectors + v], vectors, tile);
+        place_tile(job, (tiles->first + t) / tiles->per_row * tile,
+                   (tiles->first + t) % tiles->per_row * tile, vectors, &cells, sums, tile);
+        if (t + 1 == tiles->count || (cells.count + tile * tile) * vectors > CONV_CHUNK_VECTORS) {
+            VARIANT(finish)(job, block, &cells, sums);
+            cells.count = 0;
+        }
+    }
+}
+
+INLINE void winograd(const ConvJob *job, int begin, int end, char *scratch, const int tile) {
+    const Filter *filter = job->filter;
+    const int points = (tile + 2) * (tile + 2);
+    Tiles tiles = {.first = -1, .per_row = DIVIDE_UP(job->out.width, tile), .inputs = scratch};
+    tiles.input_row = (ptrdiff_t)winograd_row_bytes(filter);
+    tiles.input_point = (ptrdiff_t)winograd_point_bytes(job->chunk, (size_t)tiles.input_row);
+    tiles.product_point =
+        (ptrdiff_t)winograd_point_bytes(job->chunk, (size_t)filter->blocks[0].vectors * VECTOR_BYTES);
+    tiles.products = scratch + points * tiles.input_point;
+    int32_t tile_offsets[WINOGRAD_MAX_CHUNK];
+    for (int t = 0; t < job->chunk; t++)
+        tile_offsets[t] = (int32_t)(t * tiles.input_row);
+
+    for (int unit = begin; unit < end; unit++) {
+        int chunk;
+        const Block *block = unit_block(job, unit, &chunk);
+        if (tiles.first != chunk * job->chunk) {
+            tiles.first = chunk * job->chunk;
+            tiles.count = MIN(job->chunk, job->count - tiles.first);
+            gather_tiles(job, &tiles, tile);
+        }
+        for (int point = 0; point < points; point++)
+            VARIANT(multiply_dense)
+        (&(Product){.in = tiles.inputs + point * tiles.input_point,
+                    .cell_offsets = tile_offsets,
+                    .word_offsets = job->word_offsets,
+                    .cells = tiles.count,
+                    .words = filter->words,
+                    .vectors = block->vectors,
+                    .weights =
+                        block->weights + (ptrdiff_t)point * filter->words * block->vectors * VECTOR_BYTES,
+                    .sums = (Sums *)(tiles.products + point * tiles.product_point)});
+        scatter_tiles(job, &tiles, block, tile);
+    }
+}
+
+void VARIANT(winograd2)(const void *job, int begin, int end, void *scratch) {
+    winograd(job, begin, end, scratch, 2);
+}
+#endif
+
+#if LARGEST_WINOGRAD == 4
+void VARIANT(winograd4)(const void *job, int begin, int end, void *scratch) {
+    winograd(job, begin, end, scratch, 4);
+}
+#endif
