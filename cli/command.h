@@ -4,6 +4,8 @@
 
 #include "base/status.h"
 
+enum { EXIT_USAGE = 2 }; // The exit status for a wrong command line.
+
 typedef struct Command {
     const char *name;
     const char *operands; // For the usage line, such as "IMAGE|DIR...". NULL if it takes none.

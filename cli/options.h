@@ -33,4 +33,7 @@ CommonOptions options_parse(const Command *command, const Option *own, int argc,
 // --threads, or else every core that the process may use.
 int options_threads(const CommonOptions *options);
 
+// Reads up to `most` numbers with commas between them, from the value of option `name`.
+OfframpStatus options_numbers(const char *name, const char *text, int most, float *numbers, int *count);
+
 #endif

@@ -6,6 +6,8 @@
 #include "engine/offramp.h"
 #include "pipeline/score_map.h"
 
+enum { MAX_PATH_SIZE = 4096 };
+
 // Read-only once open, so any number of workers may share it.
 typedef struct {
     OfframpModel *engine;
@@ -21,6 +23,11 @@ OfframpStatus pipeline_model_open(const char *path, const OfframpModelOptions *o
                                   PipelineModel **model);
 void pipeline_model_close(PipelineModel *model);
 
+// Replaces Z with rows of unknown accuracy: every exit, at these sizes and at each precision marked true. No
+// worker may be using the model.
+OfframpStatus pipeline_model_list_paths(PipelineModel *model, const int *sizes, int size_count,
+                                        const bool precisions[OFFRAMP_PRECISION_COUNT]);
+
 // What to tell the user about a model with no profile. NULL if it has one.
 const char *pipeline_model_caveat(const PipelineModel *model);
 
@@ -30,6 +37,9 @@ OfframpInput pipeline_model_input(const PipelineModel *model, int row);
 // What a row costs for a frame of this shape.
 OfframpStatus pipeline_model_cost(const PipelineModel *model, int row, int width, int height,
                                   OfframpCost *cost);
+
+// Fails, with the remedy, unless the model can run at this precision here.
+OfframpStatus pipeline_model_check_precision(const PipelineModel *model, OfframpPrecision precision);
 
 // Reads "fp32", "bf16" or "int8".
 OfframpStatus precision_parse(const char *name, OfframpPrecision *precision);

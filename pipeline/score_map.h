@@ -2,16 +2,19 @@
 #ifndef OFFRAMP_PIPELINE_SCORE_MAP_H
 #define OFFRAMP_PIPELINE_SCORE_MAP_H
 
-enum { SCORE_MAP_MAX_KNOTS = 12 };
-
-// Straight lines from (0, 0) through the knots to (1, 1). Both coordinates rise strictly, so the map keeps
-// the order of detections, and with it mAP. A zeroed map changes nothing.
+// A straight line between logits: logit(common) = slope * logit(raw) + offset. The slope is positive, so the
+// map keeps the order of detections, and with it mAP.
 typedef struct {
-    float raw[SCORE_MAP_MAX_KNOTS], common[SCORE_MAP_MAX_KNOTS];
-    int count;
+    double slope, offset;
 } ScoreMap;
 
+#define SCORE_MAP_IDENTITY ((ScoreMap){1, 0})
+
+// Both keep 0 and 1 where they are.
 float score_map_apply(const ScoreMap *map, float raw);
 float score_map_invert(const ScoreMap *map, float common);
+
+double logit(double probability);
+double logistic(double logit);
 
 #endif

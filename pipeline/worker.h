@@ -16,6 +16,9 @@ typedef struct {
 // Reads only the header, so it is cheap enough to come before admission.
 OfframpStatus frame_probe(const void *bytes, size_t size, Frame *frame);
 
+// The long side to decode to, so that a square of `size` can be filled without enlarging either side.
+int frame_side_for_square(const Frame *frame, int size);
+
 // A decoder and a session. It belongs to one thread at a time, and must be freed before its model.
 typedef struct PipelineWorker PipelineWorker;
 

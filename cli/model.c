@@ -1,0 +1,81 @@
+#include "cli/model.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "profiler/labels.h"
+
+static OfframpStatus find_default_model(Region *region, const char **path) {
+    // From the program's folder: an install's bin/, then build/bin/ in the source tree.
+    static const char *const places[] = {"../share/offramp/models", "../../models"};
+    char program[PATH_MAX] = {0}, candidate[PATH_MAX + 64];
+    const char *folder =
+        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? path_parent(region, program) : NULL;
+    for (int i = 0; folder && i < COUNT_OF(places); i++) {
+        snprintf(candidate, sizeof candidate, "%s/%s/default.onnx", folder, places[i]);
+        if (path_exists(candidate))
+            return (*path = region_string(region, candidate)) ? OFFRAMP_OK : FAIL_NO_MEMORY();
+    }
+    return FAIL(OFFRAMP_NOT_FOUND, "the default model is not beside %s; name a model with --model", program);
+}
+
+static OfframpStatus read_channel_values(const char *name, const char *text, float values[3]) {
+    int count;
+    TRY(options_numbers(name, text, 3, values, &count));
+    if (count == 2)
+        return FAIL(OFFRAMP_INVALID, "--%s takes one number or three, not \"%s\"", name, text);
+    if (count == 1)
+        values[1] = values[2] = values[0];
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus open_with(Region *region, const CommonOptions *options, OfframpModelOptions settings,
+                               PipelineModel **model) {
+    const char *path = options->model;
+    if (!path)
+        TRY(find_default_model(region, &path));
+    if (options->labels) {
+        Strings labels = {0};
+        TRY(labels_read(region, options->labels, &labels));
+        settings.labels = labels.items;
+        settings.label_count = labels.count;
+    }
+    float mean[3], std[3];
+    if (options->mean) {
+        TRY(read_channel_values("mean", options->mean, mean));
+        settings.mean = mean;
+    }
+    if (options->std) {
+        TRY(read_channel_values("std", options->std, std));
+        settings.std = std;
+    }
+    settings.channels = options->channels;
+    return pipeline_model_open(path, &settings, model);
+}
+
+OfframpStatus cli_open_model(const CommonOptions *options, const OfframpModelOptions *base,
+                             PipelineModel **model) {
+    Region region = {0};
+    const OfframpStatus status = open_with(&region, options, base ? *base : (OfframpModelOptions){0}, model);
+    region_free(&region);
+    return status;
+}
+
+void cli_print_assumptions(const PipelineModel *model) {
+    if (*model->info->assumptions)
+        fprintf(stderr, "offramp: %s\n", model->info->assumptions);
+}
+
+void cli_print_model_notes(const PipelineModel *model) {
+    cli_print_assumptions(model);
+    const char *caveat = pipeline_model_caveat(model);
+    if (caveat)
+        fprintf(stderr, "offramp: %s\n", caveat);
+}
+
+OfframpStatus cli_choose_row(const PipelineModel *model, const char *path_id, int *row) {
+    *row = tradeoffs_best(&model->z);
+    return path_id ? tradeoffs_find(&model->z, path_id, row) : OFFRAMP_OK;
+}

@@ -1,0 +1,169 @@
+#include "profiler/files.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fts.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fail.h"
+#include "base/numbers.h"
+
+enum { MAX_TEXT_BYTES = 1 << 30, FIRST_CAPACITY = 4, PIPE_FIRST_BYTES = 1 << 16 };
+
+OfframpStatus array_make_room(Region *region, void *array, int count, int *capacity, size_t element_bytes) {
+    if (count < *capacity)
+        return OFFRAMP_OK;
+    const int wanted = MAX(2 * count, FIRST_CAPACITY);
+    void *old, *grown = region_alloc(region, wanted, element_bytes);
+    if (!grown)
+        return FAIL_NO_MEMORY();
+    memcpy(&old, array, sizeof old);
+    if (count > 0)
+        memcpy(grown, old, count * element_bytes);
+    memcpy(array, &grown, sizeof grown);
+    *capacity = wanted;
+    return OFFRAMP_OK;
+}
+
+OfframpStatus strings_add(Region *region, Strings *strings, const char *text) {
+    TRY(array_make_room(region, &strings->items, strings->count, &strings->capacity, sizeof(char *)));
+    const char *copy = region_string(region, text);
+    if (!copy)
+        return FAIL_NO_MEMORY();
+    strings->items[strings->count++] = copy;
+    return OFFRAMP_OK;
+}
+
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool path_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool path_has_extension(const char *path, const char *extension) {
+    return strcasecmp(path_name(path) + path_stem_length(path), extension) == 0;
+}
+
+bool path_is_image(const char *path) {
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp"};
+    for (int i = 0; i < COUNT_OF(extensions); i++)
+        if (path_has_extension(path, extensions[i]))
+            return true;
+    return false;
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+int path_stem_length(const char *path) {
+    const char *name = path_name(path), *dot = strrchr(name, '.');
+    return (int)(dot ? (size_t)(dot - name) : strlen(name));
+}
+
+const char *path_parent(Region *region, const char *path) {
+    char *copy = region_string(region, path);
+    return copy ? dirname(copy) : NULL;
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b) {
+    return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+OfframpStatus list_files(Region *region, const char *folder, Strings *files) {
+    FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL, compare_names);
+    if (!walk)
+        return FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", folder, strerror(errno));
+    OfframpStatus status = OFFRAMP_OK;
+    for (FTSENT *entry; status == OFFRAMP_OK && (entry = fts_read(walk));) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F)
+            status = strings_add(region, files, entry->fts_path);
+        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
+            status = FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
+    }
+    fts_close(walk);
+    return status;
+}
+
+OfframpStatus list_images(Region *region, const char *path, Strings *images) {
+    if (!path_is_folder(path))
+        return strings_add(region, images, path);
+    const int first = images->count;
+    TRY(list_files(region, path, images));
+    int kept = first;
+    for (int i = first; i < images->count; i++)
+        if (path_is_image(images->items[i]))
+            images->items[kept++] = images->items[i];
+    images->count = kept;
+    return kept > first ? OFFRAMP_OK
+                        : FAIL(OFFRAMP_NOT_FOUND, "%s has no JPEG, PNG, WebP or BMP files", path);
+}
+
+static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char **bytes, size_t *size) {
+    struct stat status;
+    const bool sized = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
+    *size = 0;
+    for (size_t capacity = sized ? (size_t)status.st_size + 1 : PIPE_FIRST_BYTES;; capacity *= 2) {
+        capacity = MIN(capacity, most);
+        char *grown = region_alloc(region, capacity + 1, 1);
+        if (!grown)
+            return FAIL_NO_MEMORY();
+        if (*size > 0)
+            memcpy(grown, *bytes, *size);
+        *bytes = grown;
+        *size += fread(grown + *size, 1, capacity - *size, file);
+        if (ferror(file))
+            return FAIL(OFFRAMP_SYSTEM, "%s", strerror(errno));
+        if (*size < capacity || *size == most)
+            return OFFRAMP_OK;
+    }
+}
+
+OfframpStatus read_file(Region *region, const char *path, size_t limit, char **bytes, size_t *size) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return FAIL(OFFRAMP_NOT_FOUND, "%s", strerror(errno));
+    const OfframpStatus status = read_stream(region, file, limit + 1, bytes, size);
+    fclose(file);
+    return status;
+}
+
+OfframpStatus read_text(Region *region, const char *path, char **text) {
+    size_t size;
+    TRY(in_file(path, read_file(region, path, MAX_TEXT_BYTES, text, &size)));
+    if (size > MAX_TEXT_BYTES)
+        return FAIL(OFFRAMP_TOO_LARGE, "%s is larger than the limit of 1 GiB", path);
+    if (strlen(*text) != size)
+        return FAIL(OFFRAMP_INVALID, "%s is not UTF-8 text; save it as UTF-8", path);
+    if (strncmp(*text, "\xEF\xBB\xBF", 3) == 0)
+        *text += 3;
+    return OFFRAMP_OK;
+}
+
+char *trim(char *text) {
+    while (isspace((unsigned char)*text))
+        text++;
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+OfframpStatus read_lines(Region *region, const char *path, Strings *lines) {
+    char *text;
+    TRY(read_text(region, path, &text));
+    for (char *line; (line = strsep(&text, "\r\n"));)
+        if (*(line = trim(line)))
+            TRY(strings_add(region, lines, line));
+    return OFFRAMP_OK;
+}

@@ -1,0 +1,14 @@
+// Class names: reading them from a file, and telling when two mean the same.
+#ifndef OFFRAMP_PROFILER_LABELS_H
+#define OFFRAMP_PROFILER_LABELS_H
+
+#include "profiler/files.h"
+
+// One label a line. Lines that all start with their own number ("0 person") lose it.
+OfframpStatus labels_read(Region *region, const char *path, Strings *labels);
+
+// The index of the label that means `name`, or -1. Case, spaces and punctuation do not count, and VOC's
+// spellings match COCO's.
+int labels_find(const char *const *labels, int count, const char *name);
+
+#endif
