@@ -1,0 +1,148 @@
+// Choosing a frame's path.
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "controller/policy.h"
+
+// The waiting frames should be done in this share of their time. So a steady overload keeps a queue of this
+// length, which keeps the workers busy, and leaves the rest for bursts.
+#define BACKLOG_SHARE 0.5
+// A frame's own run may take this share of the time that it has left.
+#define OWN_SHARE 0.9
+// Under strain, a source moves up only to a path that fits with this much to spare.
+#define CLIMB_SHARE 0.75
+#define STRAIN_MS 1000.0
+// Paths slide from the best to the floor as the queue goes from this full to that.
+#define QUEUE_RAMP_LOW 0.3
+#define QUEUE_RAMP_HIGH 0.7
+#define RECENT_SOURCE_MS 2000.0
+
+OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer *offer) {
+    Terms standing = terms_combine(&scheduler->account.budget.terms, &ticket->source->account.budget.terms);
+    offer->boosted = source_is_boosted(scheduler, ticket->source);
+    if (offer->boosted) {
+        standing.target_accuracy = NAN;
+        standing.pin = NO_ROW;
+    }
+    offer->terms = terms_combine(&standing, &ticket->request);
+    TRY(ladder_build(&scheduler->ranking, &scheduler->timings, &offer->terms, &ticket->frame,
+                     scheduler->moment.watts_per_core, &offer->ladder));
+    if (offer->boosted && offer->ladder.reason == REASON_BEST)
+        offer->ladder.reason = REASON_BOOST;
+    return OFFRAMP_OK;
+}
+
+// The cores that a source can count on while the others that have frames waiting take their shares.
+static double fair_cores(const Scheduler *scheduler, const Source *source) {
+    double priorities = source_priority(source);
+    const Source *other;
+    LIST_FOREACH(other, &scheduler->waiting_sources, waiting_link)
+        if (other != source)
+            priorities += source_priority(other);
+    return scheduler->workers * source_priority(source) / priorities;
+}
+
+// The most nominal time for each of a source's frames, this one and those behind it, that has all on time.
+static double backlog_limit_ms(const Scheduler *scheduler, const Ticket *ticket) {
+    if (scheduler->waiting_count == 0)
+        return INFINITY;
+    const double now = scheduler->moment.now;
+    double place = 1, limit = ticket->due_at - now;
+    const Ticket *behind;
+    TAILQ_FOREACH(behind, &ticket->source->waiting, link) {
+        if (behind->due_at - now < limit * ++place)
+            limit = (behind->due_at - now) / place;
+    }
+    return limit * BACKLOG_SHARE * fair_cores(scheduler, ticket->source) /
+           timings_slowdown(&scheduler->timings);
+}
+
+// The queue's length goes up and down by chance. Following it alone would swing between the best path and
+// the floor, so a source under strain stays within a rung of the path that its frame rate can sustain.
+static int steady_rung(const Scheduler *scheduler, const Source *source, const Ladder *ladder,
+                       double limit_ms) {
+    const double now = scheduler->moment.now;
+    const double others = rate_read(&scheduler->busy, now) - rate_read(&source->busy, now);
+    const double cores = MAX(scheduler->workers - others, rate_read(&source->busy, now));
+    const double sustained_ms =
+        cores / (rate_read(&source->arrivals, now) * timings_slowdown(&scheduler->timings));
+    int rung = MAX(ladder_fit(ladder, limit_ms), ladder_fit(ladder, sustained_ms) - 1);
+    while (rung < ladder->count - 1 && ladder->rungs[rung].ms > limit_ms * CLIMB_SHARE &&
+           scheduler->ranking.quality[ladder->rungs[rung].row] > source->last_quality)
+        rung++;
+    return rung;
+}
+
+static int overload_rung(Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
+    Source *source = ticket->source;
+    const double now = scheduler->moment.now;
+    const double fullness = queue_share(scheduler, source->waiting_count, source->waiting_bytes);
+    const double room = (QUEUE_RAMP_HIGH - fullness) / (QUEUE_RAMP_HIGH - QUEUE_RAMP_LOW);
+    const double limit_ms = fmin(backlog_limit_ms(scheduler, ticket), ladder_ramp(ladder, room));
+    const int rung = now < source->strained_until ? steady_rung(scheduler, source, ladder, limit_ms)
+                                                  : ladder_fit(ladder, limit_ms);
+    if (rung > 0 && scheduler->waiting_count > 0)
+        source->strained_until = now + STRAIN_MS;
+    return rung;
+}
+
+// How many times its recent share of the node's work a source is entitled to. At least 1.
+static double entitlement(const Scheduler *scheduler, const Source *source) {
+    const double now = scheduler->moment.now;
+    double priorities = source_priority(source);
+    const Source *other;
+    LIST_FOREACH(other, &scheduler->sources, all_link)
+        if (other != source && now - other->arrivals.at < RECENT_SOURCE_MS)
+            priorities += source_priority(other);
+    const double due = rate_read(&scheduler->busy, now) * source_priority(source) / priorities;
+    return fmax(due / rate_read(&source->busy, now), 1);
+}
+
+typedef struct {
+    int rung;
+    Reason reason;
+} Choice;
+
+static void hold_to(Choice *choice, int rung, Reason reason) {
+    if (rung > choice->rung)
+        *choice = (Choice){rung, reason};
+}
+
+static void hold_to_averages(const Scheduler *scheduler, const Offer *offer, const Source *source,
+                             Choice *choice) {
+    Reason reason = REASON_BEST;
+    const double node_level = account_level(&scheduler->account, offer->boosted, &reason);
+    if (node_level < 1) {
+        // The node's allowance is shared, so those who have had more than their share save first.
+        const double gain = entitlement(scheduler, source);
+        hold_to(choice, ladder_fit(&offer->ladder, ladder_ramp(&offer->ladder, node_level) * gain * gain),
+                reason);
+    }
+    const double own_level = account_level(&source->account, offer->boosted, &reason);
+    hold_to(choice, ladder_fit(&offer->ladder, ladder_ramp(&offer->ladder, own_level)), reason);
+}
+
+static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
+    const double left_ms = (ticket->due_at - scheduler->moment.now) * OWN_SHARE;
+    int rung = 0;
+    while (rung < ladder->count - 1 &&
+           clock_time_ms(scheduler, ticket, ladder->rungs[rung].ms, ticket->pooled) > left_ms)
+        rung++;
+    return rung;
+}
+
+void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
+    const Ladder *ladder = &offer->ladder;
+    Choice choice = {0, ladder->reason};
+    hold_to_averages(scheduler, offer, ticket->source, &choice);
+    if (ladder->reason != REASON_PATH)
+        hold_to(&choice, overload_rung(scheduler, ticket, ladder), REASON_OVERLOAD);
+    hold_to(&choice, deadline_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
+
+    const Rung *rung = &ladder->rungs[choice.rung];
+    ticket->row = rung->row;
+    ticket->reason = choice.reason;
+    ticket->floor = ladder->floor;
+    ticket->planned_ms = clock_time_ms(scheduler, ticket, rung->ms, ticket->pooled);
+    ticket->borrows = offer->boosted;
+    ticket->source->last_quality = scheduler->ranking.quality[rung->row];
+}

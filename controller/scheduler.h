@@ -1,0 +1,145 @@
+// Which frames are taken, in what order, and on which path. docs/budgets.md explains the policy.
+//
+// The scheduler reads no clock, takes no lock and allocates nothing. Its owner calls scheduler_advance with
+// the present moment before anything else, and owns the tickets and sources that it links together.
+#ifndef OFFRAMP_CONTROLLER_SCHEDULER_H
+#define OFFRAMP_CONTROLLER_SCHEDULER_H
+
+#include <stddef.h>
+#include <sys/queue.h>
+
+#include "controller/account.h"
+#include "controller/ladder.h"
+#include "controller/rate.h"
+
+enum { QUEUE_CAPACITY = 512 };
+
+typedef struct Source Source;
+
+// One frame's place in the scheduler.
+typedef struct Ticket {
+    // The owner sets these.
+    Source *source;
+    Terms request;
+    FrameCosts frame;
+    double decode_guess_ms; // From the file's format and size. The source learns how far out that is.
+    size_t bytes;
+    double arrived_at;
+
+    // Set on admission.
+    double deadline_at;
+    double due_at;   // A little before the deadline, to leave time for the reply.
+    double least_ms; // Nominal, on the fastest path that it will be given.
+
+    // Set when it starts.
+    int row;
+    Reason reason;
+    double floor;
+    double planned_ms; // On the clock.
+    double rank;       // It displaces frames whose source's priority is below this.
+    bool pooled;       // It may use every core. The scheduler clears this when another frame starts.
+    bool borrows;
+    bool has_yielded; // A frame gives way only once, so that it cannot starve.
+
+    TAILQ_ENTRY(Ticket) link;
+} Ticket;
+
+typedef TAILQ_HEAD(TicketList, Ticket) TicketList;
+
+struct Source {
+    Account account;
+    TicketList waiting; // By deadline.
+    int waiting_count, running_count;
+    size_t waiting_bytes;
+    double waiting_ms; // The sum of least_ms.
+    double served;     // Work over priority, on the scheduler's fair clock.
+    double decode_scale;
+    Rate arrivals, busy;
+    // For climbing back without flapping.
+    double last_quality, strained_until;
+    LIST_ENTRY(Source) all_link, waiting_link;
+};
+
+typedef struct {
+    Ranking ranking;
+    Timings timings;
+    float mean_gmacs[TRADEOFFS_MAX_ROWS];
+    int workers;
+    size_t byte_capacity; // Of the frames that wait.
+    Moment moment;
+    Account account;
+    LIST_HEAD(, Source) sources, waiting_sources;
+    TicketList running;
+    int waiting_count, running_count;
+    size_t waiting_bytes;
+    double fair_clock, most_served;
+    Rate busy;
+} Scheduler;
+
+// ---- Setting up
+
+// `z` must outlast the scheduler, which cannot be moved.
+void scheduler_init(Scheduler *scheduler, const Tradeoffs *z, int workers, size_t byte_capacity,
+                    const Moment *moment);
+void scheduler_advance(Scheduler *scheduler, const Moment *moment);
+
+void scheduler_add_source(Scheduler *scheduler, Source *source);
+// It may have no frames.
+void scheduler_remove_source(Source *source);
+
+// In the next three, a NULL source means the node.
+
+// Whether any path can meet a budget, together with the node's or with each source's.
+OfframpStatus scheduler_check_budget(const Scheduler *scheduler, const Source *source, const Budget *budget);
+void scheduler_set_budget(Scheduler *scheduler, Source *source, const Budget *budget);
+// The account, brought up to the moment.
+Account *scheduler_account(Scheduler *scheduler, Source *source);
+
+// ---- A frame's life
+
+// Queues a frame, or refuses it: OFFRAMP_IMPOSSIBLE if its terms allow no path, OFFRAMP_CANCELLED if no path
+// is fast enough for its deadline, and OFFRAMP_BUSY, with `retry_after_ms`, if it would wait too long.
+OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retry_after_ms);
+
+// When a waiting frame can no longer finish in time.
+double scheduler_expiry(const Scheduler *scheduler, const Ticket *ticket);
+
+// Takes out one frame that is past its expiry. If there is none, `next_at` is when to ask again.
+Ticket *scheduler_expire(Scheduler *scheduler, double *next_at);
+
+// Takes out the frame whose turn it is, which must then be started or dropped. If there is none, `next_at` is
+// when an average ceiling will let one go, or INFINITY.
+Ticket *scheduler_take(Scheduler *scheduler, double *next_at);
+
+// Chooses its path. It fails if the frame has expired, or if a new budget allows it no path.
+OfframpStatus scheduler_start(Scheduler *scheduler, Ticket *ticket);
+
+// Whether a running frame should stop and go back to the queue, for a source of higher priority.
+bool scheduler_wants_yield(const Scheduler *scheduler, const Ticket *ticket);
+
+typedef struct {
+    double cpu_ms;  // On all cores, decoding included.
+    double wall_ms; // The same on the clock.
+    // These two are 0 unless the path ran whole, on one core or on all of them.
+    double decode_cpu_ms;
+    Observation run;
+} Work;
+
+// Ends a started frame, answered or not.
+void scheduler_finish(Scheduler *scheduler, Ticket *ticket, const Work *work);
+
+// Puts a frame that has yielded, and been finished, back in the queue.
+void scheduler_requeue(Scheduler *scheduler, Ticket *ticket);
+
+// ---- Work that no frame waits for
+
+// Whether nothing is running or waiting, and the node's average ceilings have room.
+bool scheduler_is_idle(const Scheduler *scheduler);
+
+// Whether a worker may spend a nominal `ms` for a source without making a waiting frame late.
+bool scheduler_can_spare(Scheduler *scheduler, Source *source, double ms);
+
+// Counts a source's work against its share and its ceilings.
+void scheduler_charge(Scheduler *scheduler, Source *source, double cpu_ms);
+
+#endif
