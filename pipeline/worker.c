@@ -165,6 +165,7 @@ OfframpStatus pipeline_run_again(PipelineWorker *worker, const PipelineRun *run,
     const OfframpInput input = pipeline_model_input(worker->model, run->row);
     const double start = clock_ms();
     TRY(decode_for(worker, input.size));
+    answer->decoded = true;
     const double decoded = clock_ms();
     const OfframpStatus status = infer(worker, &input, answer);
     answer->decode_ms = decoded - start;

@@ -42,6 +42,7 @@ typedef struct {
     double gmacs;     // What the path costs for this frame's shape.
     double decode_ms; // Of this call, on the wall clock.
     double run_ms;    // The same, from pixels to boxes.
+    bool decoded;     // After a failure, false means that the frame was at fault and not the model.
 } PipelineAnswer;
 
 // Decodes a frame at the scale that the path needs, and runs the path. It gives OFFRAMP_CANCELLED if

@@ -60,6 +60,10 @@ bool path_is_image(const char *path) {
     return false;
 }
 
+bool path_is_yaml(const char *path) {
+    return path_has_extension(path, ".yaml") || path_has_extension(path, ".yml");
+}
+
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -106,8 +110,7 @@ OfframpStatus list_images(Region *region, const char *path, Strings *images) {
         if (path_is_image(images->items[i]))
             images->items[kept++] = images->items[i];
     images->count = kept;
-    return kept > first ? OFFRAMP_OK
-                        : FAIL(OFFRAMP_NOT_FOUND, "%s has no JPEG, PNG, WebP or BMP files", path);
+    return kept > first ? OFFRAMP_OK : FAIL_NO_IMAGES(path);
 }
 
 static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char **bytes, size_t *size) {

@@ -23,6 +23,7 @@ bool path_exists(const char *path);
 // In any case of letters. `extension` has its dot.
 bool path_has_extension(const char *path, const char *extension);
 bool path_is_image(const char *path);
+bool path_is_yaml(const char *path);
 
 // The last part of a path, and the length of that without its extension.
 const char *path_name(const char *path);
@@ -33,6 +34,8 @@ const char *path_parent(Region *region, const char *path);
 
 // Adds every file under a folder, sorted by name. Hidden files and folders are left out.
 OfframpStatus list_files(Region *region, const char *folder, Strings *files);
+
+#define FAIL_NO_IMAGES(folder) FAIL(OFFRAMP_NOT_FOUND, "%s has no JPEG, PNG, WebP or BMP files", folder)
 
 // Adds the images under a folder, or a file whatever its name. A folder with none is an error.
 OfframpStatus list_images(Region *region, const char *path, Strings *images);

@@ -2,12 +2,29 @@
 
 #include <ctype.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
-enum { KEY_BYTES = 128, SYNSET_ID_LENGTH = 9 };
+enum { KEY_BYTES = 128, SYNSET_ID_LENGTH = 9, LISTED_LABELS = 6 };
+
+bool is_utf8(const char *text) {
+    json_t *string = json_string(text);
+    json_decref(string);
+    return string != NULL;
+}
+
+const char *join_some(const char *const *labels, int count, char list[LIST_BYTES]) {
+    int length = 0;
+    list[0] = '\0';
+    for (int i = 0; i < MIN(count, LISTED_LABELS); i++)
+        length += snprintf(list + length, LIST_BYTES - length, "%s%.32s", i ? ", " : "", labels[i]);
+    if (count > LISTED_LABELS)
+        snprintf(list + length, LIST_BYTES - length, " and %d more", count - LISTED_LABELS);
+    return list;
+}
 
 // What follows a line's number, or NULL if it does not start with `number`.
 static const char *after_number(const char *line, int number) {
@@ -24,10 +41,8 @@ OfframpStatus labels_read(Region *region, const char *path, Strings *labels) {
         return FAIL(OFFRAMP_INVALID, "%s has no labels", path);
     bool numbered = true;
     for (int i = 0; i < labels->count; i++) {
-        json_t *as_json = json_string(labels->items[i]); // Labels end up in JSON, which takes only UTF-8.
-        if (!as_json)
+        if (!is_utf8(labels->items[i]))
             return FAIL(OFFRAMP_INVALID, "label %d of %s is not UTF-8; save the file as UTF-8", i + 1, path);
-        json_decref(as_json);
         numbered = numbered && after_number(labels->items[i], i);
     }
     for (int i = 0; numbered && i < labels->count; i++)

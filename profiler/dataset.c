@@ -1,0 +1,164 @@
+#include "profiler/dataset.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/numbers.h"
+#include "profiler/dataset_reader.h"
+#include "profiler/labels.h"
+
+// The folder that holds the whole data set, given one of its files.
+static const char *root_above(Region *region, const char *file) {
+    const char *lists = strstr(file, "/ImageSets/");
+    if (lists) {
+        char *root = region_string(region, file);
+        if (root)
+            root[lists - file] = '\0';
+        return root;
+    }
+    const char *folder = path_parent(region, file);
+    return folder && strcasecmp(path_name(folder), "annotations") == 0 ? path_parent(region, folder) : folder;
+}
+
+static OfframpStatus locate(Reader *reader, const char *path) {
+    char absolute[PATH_MAX];
+    if (!realpath(path, absolute))
+        return FAIL(OFFRAMP_NOT_FOUND, "%s: %s", path, strerror(errno));
+    const bool folder = path_is_folder(absolute);
+    if (!folder && !path_has_extension(path, ".txt") && !path_has_extension(path, ".json") &&
+        !path_is_yaml(path))
+        return FAIL(OFFRAMP_UNSUPPORTED,
+                    "%s is not a folder, a VOC list (.txt), COCO annotations (.json) or a YOLO .yaml", path);
+    const char *copy = region_string(reader->region, absolute);
+    reader->file = folder ? NULL : copy;
+    reader->root = folder || !copy ? copy : root_above(reader->region, copy);
+    if (!reader->root)
+        return FAIL_NO_MEMORY();
+    // The name goes into JSON, and a file's name need not be UTF-8.
+    char *name = reader->dataset->name;
+    snprintf(name, sizeof reader->dataset->name, "%.64s", path_name(reader->root));
+    if (!is_utf8(name))
+        snprintf(name, sizeof reader->dataset->name, "data");
+    return list_files(reader->region, reader->root, &reader->files);
+}
+
+static OfframpStatus read_plain_folder(Reader *reader) {
+    Sample *sample;
+    for (int i = 0; i < reader->files.count; i++)
+        if (path_is_image(reader->files.items[i]))
+            TRY(reader_add_sample(reader, reader->files.items[i], &sample));
+    return OFFRAMP_OK;
+}
+
+// "train" is also a class. It is a split only where the classes' folders lie a level deeper.
+static OfframpStatus select_classified(Reader *reader, Strings *images) {
+    for (int i = 0; i < reader->files.count; i++) {
+        const char *path = reader->files.items[i], *slash = strchr(path + strlen(reader->root) + 1, '/');
+        if (path_is_image(path) && slash && strchr(slash + 1, '/'))
+            return reader_select(reader, path_is_image, images);
+    }
+    for (int i = 0; i < reader->files.count; i++)
+        if (path_is_image(reader->files.items[i]))
+            TRY(strings_add(reader->region, images, reader->files.items[i]));
+    return OFFRAMP_OK;
+}
+
+// An image's class is the name of its folder, and its box is all of it.
+static OfframpStatus read_class_folders(Reader *reader) {
+    Strings images = {0};
+    TRY(select_classified(reader, &images));
+    reader->dataset->relative = true;
+    for (int i = 0; i < images.count; i++) {
+        const char *folder = path_parent(reader->region, images.items[i]);
+        if (!folder)
+            return FAIL_NO_MEMORY();
+        if (strcmp(folder, reader->root) == 0)
+            continue;
+        Truth truth = {.object = {.x_max = 1, .y_max = 1}};
+        TRY(reader_class(reader, path_name(folder), &truth.object.class_id));
+        if (truth.object.class_id == NO_CLASS)
+            continue;
+        Sample *sample;
+        TRY(reader_add_sample(reader, images.items[i], &sample));
+        TRY(reader_add_truth(reader, sample, truth));
+    }
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus check_some_truth(const Reader *reader) {
+    const Dataset *dataset = reader->dataset;
+    for (int i = 0; i < dataset->count; i++)
+        if (dataset->samples[i].truth_count > 0)
+            return OFFRAMP_OK;
+    if (dataset->foreign.count == 0)
+        return FAIL(OFFRAMP_INVALID, "%s labels no objects; --unlabelled takes its images alone",
+                    reader->root);
+    char theirs[LIST_BYTES], ours[LIST_BYTES];
+    return FAIL(
+        OFFRAMP_IMPOSSIBLE,
+        "the data set's labels (%s) are not the model's (%s); name the model's classes with --labels, or "
+        "take the images alone with --unlabelled",
+        join_some(dataset->foreign.items, dataset->foreign.count, theirs),
+        join_some(reader->model->labels, reader->model->label_count, ours));
+}
+
+static OfframpStatus read_labelled(Reader *reader) {
+    Dataset *dataset = reader->dataset;
+    static OfframpStatus (*const box_formats[])(Reader *) = {read_voc, read_coco, read_yolo};
+    const size_t name_length = strlen(dataset->name);
+    if (reader->model->task == OFFRAMP_CLASSIFIER)
+        TRY(read_class_folders(reader));
+    for (int i = 0; reader->model->task == OFFRAMP_DETECTOR && i < COUNT_OF(box_formats) && !dataset->count;
+         i++) {
+        dataset->name[name_length] = '\0';
+        TRY(box_formats[i](reader));
+    }
+    dataset->labelled = dataset->count > 0 || dataset->foreign.count > 0;
+    if (dataset->labelled)
+        return check_some_truth(reader);
+    dataset->name[name_length] = '\0';
+    return reader->file ? FAIL(OFFRAMP_INVALID, "%s leads to no labelled images", reader->file) : OFFRAMP_OK;
+}
+
+static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request) {
+    Dataset *dataset = reader->dataset;
+    dataset->covers = REGION_NEW(reader->region, bool, reader->model->label_count);
+    if (!dataset->covers || !reader->classes)
+        return FAIL_NO_MEMORY();
+    TRY(locate(reader, request->path));
+    if (!request->unlabelled)
+        TRY(read_labelled(reader));
+    if (!dataset->labelled) {
+        TRY(read_plain_folder(reader));
+        memset(dataset->covers, true, reader->model->label_count);
+        dataset->relative = false;
+    }
+    if (dataset->count == 0)
+        return FAIL_NO_IMAGES(request->path);
+    if (request->limit > 0 && request->limit < dataset->count) {
+        for (int i = 0; i < request->limit; i++)
+            dataset->samples[i] = dataset->samples[spread_index(i, request->limit, dataset->count)];
+        dataset->count = request->limit;
+    }
+    return OFFRAMP_OK;
+}
+
+OfframpStatus dataset_open(const DatasetRequest *request, const OfframpModelInfo *model, Dataset *dataset) {
+    *dataset = (Dataset){0};
+    Reader reader = {dataset, &dataset->region, model, request->use, .classes = json_object()};
+    const OfframpStatus status = read_samples(&reader, request);
+    json_decref(reader.classes);
+    json_decref(reader.images);
+    if (status != OFFRAMP_OK)
+        dataset_free(dataset);
+    return status;
+}
+
+void dataset_free(Dataset *dataset) {
+    region_free(&dataset->region);
+    *dataset = (Dataset){0};
+}

@@ -1,0 +1,128 @@
+#include "profiler/dataset_reader.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "profiler/labels.h"
+
+OfframpStatus reader_add_sample(Reader *reader, const char *path, Sample **sample) {
+    Dataset *dataset = reader->dataset;
+    TRY(array_make_room(reader->region, &dataset->samples, dataset->count, &dataset->capacity,
+                        sizeof(Sample)));
+    *sample = &dataset->samples[dataset->count++];
+    **sample = (Sample){.path = path};
+    return OFFRAMP_OK;
+}
+
+OfframpStatus reader_class(Reader *reader, const char *label, int *class_id) {
+    const json_t *known = json_object_get(reader->classes, label);
+    if (known) {
+        *class_id = (int)json_integer_value(known);
+        return OFFRAMP_OK;
+    }
+    *class_id = labels_find(reader->model->labels, reader->model->label_count, label);
+    if (json_object_set_new_nocheck(reader->classes, label, json_integer(*class_id)) != 0)
+        return FAIL_NO_MEMORY();
+    if (*class_id == NO_CLASS)
+        return strings_add(reader->region, &reader->dataset->foreign, label);
+    reader->dataset->covers[*class_id] = true;
+    return OFFRAMP_OK;
+}
+
+OfframpStatus reader_add_truth(Reader *reader, Sample *sample, Truth truth) {
+    if (truth.object.class_id == NO_CLASS)
+        return OFFRAMP_OK;
+    TRY(array_make_room(reader->region, &sample->truths, sample->truth_count, &sample->truth_capacity,
+                        sizeof(Truth)));
+    truth.object.score = 1;
+    sample->truths[sample->truth_count++] = truth;
+    return OFFRAMP_OK;
+}
+
+void reader_name_split(Reader *reader, const char *split, int length) {
+    char *name = reader->dataset->name;
+    snprintf(name + strlen(name), sizeof reader->dataset->name - strlen(name), " %.*s", length, split);
+}
+
+// A folder is of a split if it starts with the word, as "val2017" does and "valley" does not. Annotations may
+// have it anywhere in their name, as "instances_val2017.json" does; an image of a train is of no split.
+static bool in_split(const char *relative, const char *split) {
+    const char *name = path_name(relative);
+    for (const char *word = relative; (word = strcasestr(word, split)); word++) {
+        const char before = word[-1], *after = word + strlen(split);
+        if (word < name
+                ? before == '/' && after[strspn(after, "0123456789_-")] == '/'
+                : !path_is_image(name) && !isalpha((unsigned char)before) && !isalpha((unsigned char)*after))
+            return true;
+    }
+    return false;
+}
+
+OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), Strings *selected) {
+    // Outside VOC, a test split often has no labels, so validation comes before it.
+    static const char *const splits[][6] = {
+        [DATASET_TO_FIT] = {"train", "val", "valid", "validation", "test", NULL},
+        [DATASET_TO_TEST] = {"val", "valid", "validation", "test", "train", NULL}};
+    const size_t root_length = strlen(reader->root);
+    for (const char *const *split = splits[reader->use];; split++) {
+        for (int i = 0; i < reader->files.count; i++) {
+            const char *path = reader->files.items[i];
+            if (wanted(path) && (!*split || in_split(path + root_length, *split)))
+                TRY(strings_add(reader->region, selected, path));
+        }
+        if (*split && selected->count > 0)
+            reader_name_split(reader, *split, (int)strlen(*split));
+        if (!*split || selected->count > 0)
+            return OFFRAMP_OK;
+    }
+}
+
+static OfframpStatus index_images(Reader *reader) {
+    reader->images = json_object();
+    for (int i = 0; i < reader->files.count; i++) {
+        const char *path = reader->files.items[i], *stem = path_name(path);
+        if (!path_is_image(path))
+            continue;
+        const int length = path_stem_length(path);
+        if (!json_object_getn(reader->images, stem, length))
+            json_object_setn_new_nocheck(reader->images, stem, length, json_array());
+        if (json_array_append_new(json_object_getn(reader->images, stem, length), json_integer(i)) != 0)
+            return FAIL_NO_MEMORY();
+    }
+    return OFFRAMP_OK;
+}
+
+// How many of the folders of `path` are named anywhere in `near`.
+static int shared_folders(const char *path, const char *near) {
+    int count = 0;
+    for (const char *end; (end = strchr(path, '/')); path = end + 1)
+        count += memmem(near, strlen(near), path, (size_t)(end - path)) != NULL;
+    return count;
+}
+
+OfframpStatus reader_find_image(Reader *reader, const char *stem, int length, const char *near,
+                                const char **path) {
+    if (!reader->images)
+        TRY(index_images(reader));
+    const json_t *candidates = json_object_getn(reader->images, stem, length);
+    if (!candidates)
+        return FAIL(OFFRAMP_NOT_FOUND, "there is no image named %.*s under %s", length, stem, reader->root);
+    const char *rival = NULL;
+    int best = -1;
+    for (size_t i = 0; i < json_array_size(candidates); i++) {
+        const char *candidate = reader->files.items[json_integer_value(json_array_get(candidates, i))];
+        // VOC keeps masks under the names of its photos.
+        const int nearness =
+            2 * shared_folders(candidate, near) + (strstr(candidate, "/JPEGImages/") != NULL);
+        if (nearness == best)
+            rival = candidate;
+        if (nearness > best) {
+            best = nearness;
+            *path = candidate;
+            rival = NULL;
+        }
+    }
+    return rival ? FAIL(OFFRAMP_INVALID, "%.*s could mean %s or %s", length, stem, *path, rival) : OFFRAMP_OK;
+}

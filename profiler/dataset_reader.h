@@ -1,0 +1,48 @@
+// What the readers of each data set format share.
+#ifndef OFFRAMP_PROFILER_DATASET_READER_H
+#define OFFRAMP_PROFILER_DATASET_READER_H
+
+#include <jansson.h>
+
+#include "profiler/dataset.h"
+
+enum { NO_CLASS = -1 };
+
+typedef struct {
+    Dataset *dataset;
+    Region *region; // The data set's.
+    const OfframpModelInfo *model;
+    DatasetUse use;
+    const char *root; // An absolute path.
+    const char *file; // The list, annotations or description that the user named, or NULL.
+    Strings files;    // Everything under the root.
+    json_t *classes;  // The model's class for each label met so far.
+    json_t *images;   // Which of the files are the images with each stem. NULL until it is needed.
+} Reader;
+
+// Each leaves the data set empty if the files are not in its format.
+OfframpStatus read_voc(Reader *reader);
+OfframpStatus read_coco(Reader *reader);
+OfframpStatus read_yolo(Reader *reader);
+
+OfframpStatus reader_add_sample(Reader *reader, const char *path, Sample **sample);
+
+// The model's class for one of the data set's labels, or NO_CLASS.
+OfframpStatus reader_class(Reader *reader, const char *label, int *class_id);
+
+// Leaves out a truth of NO_CLASS.
+OfframpStatus reader_add_truth(Reader *reader, Sample *sample, Truth truth);
+
+// The files that `wanted` accepts. If their folders or names tell of splits, only those of the one that suits
+// the use, which is then added to the data set's name.
+OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), Strings *selected);
+
+// Adds the split to the data set's name.
+void reader_name_split(Reader *reader, const char *split, int length);
+
+// The image with this stem, which annotations at `near` refer to. Of several, it is the one that lies
+// nearest.
+OfframpStatus reader_find_image(Reader *reader, const char *stem, int length, const char *near,
+                                const char **path);
+
+#endif
