@@ -1,4 +1,4 @@
-// Calibration: gathering each channel's range, keeping it as text, and choosing levels from it.
+// Calibration: choosing each channel's range from the frames seen, and keeping the ranges as text.
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,14 +7,18 @@
 #include "base/numbers.h"
 #include "engine/runtime/shared.h"
 
+// Fewer clip on scenes unlike the calibration's, and more waste levels.
+enum { HEADROOM_DEVIATIONS = 20 };
+
+// Of one channel, over all frames.
 typedef struct {
-    float low, high; // Over all frames.
-    double sum_of_means;
-} ChannelRange;
+    float low, high;
+    double sum_of_means, sum_of_mean_squares;
+} Tally;
 
 typedef struct {
-    ChannelRange *channels;
-    int channel_count, frames;
+    Tally *tallies[STAGE_COUNT];
+    int channels, frames;
 } ValueRange;
 
 struct Ranges {
@@ -37,21 +41,12 @@ void ranges_free(Ranges *ranges) {
     free(ranges);
 }
 
-OfframpStatus ranges_add(Ranges *ranges, const Value *value, const Map *map) {
-    enum { RUN = 16 };
-    ValueRange *range = &ranges->values[value->index];
-    if (!range->channels) {
-        range->channels = REGION_NEW(&ranges->region, ChannelRange, map->channels);
-        range->channel_count = map->channels;
-    }
-    if (!range->channels)
-        return FAIL_NO_MEMORY();
-    if (range->channel_count != map->channels)
-        return FAIL(OFFRAMP_UNSUPPORTED, "'%s' has no fixed channels, so it cannot be calibrated",
-                    value->name);
+static bool tally_map(const Map *map, Tally *tallies) {
     // Runs of a fixed length vectorise. The map's slack covers the last one.
+    enum { RUN = 16 };
+    const double cells = (double)map->height * map->width;
     for (int first = 0; first < map->channels; first += RUN) {
-        float low[RUN] = {0}, high[RUN] = {0}, sum[RUN] = {0};
+        float low[RUN] = {0}, high[RUN] = {0}, sum[RUN] = {0}, squares[RUN] = {0};
         for (int y = 0; y < map->height; y++) {
             for (int x = 0; x < map->width; x++) {
                 const float *cell = (const float *)map_cell(map, y, x) + first;
@@ -59,20 +54,61 @@ OfframpStatus ranges_add(Ranges *ranges, const Value *value, const Map *map) {
                     low[i] = MIN(cell[i], low[i]);
                     high[i] = MAX(cell[i], high[i]);
                     sum[i] += cell[i];
+                    squares[i] += cell[i] * cell[i];
                 }
             }
         }
         for (int i = 0; i < MIN(RUN, map->channels - first); i++) {
-            if (!isfinite(sum[i]))
-                return FAIL(OFFRAMP_INVALID, "'%s' is not finite on this frame", value->name);
-            ChannelRange *channel = &range->channels[first + i];
-            channel->low = MIN(channel->low, low[i]);
-            channel->high = MAX(channel->high, high[i]);
-            channel->sum_of_means += (double)sum[i] / map->height / map->width;
+            if (!isfinite(squares[i]))
+                return false;
+            Tally *tally = &tallies[first + i];
+            tally->low = MIN(tally->low, low[i]);
+            tally->high = MAX(tally->high, high[i]);
+            tally->sum_of_means += sum[i] / cells;
+            tally->sum_of_mean_squares += squares[i] / cells;
         }
     }
-    range->frames++;
+    return true;
+}
+
+OfframpStatus ranges_add(Ranges *ranges, const Value *value, Stage stage, const Map *map) {
+    ValueRange *range = &ranges->values[value->index];
+    if (range->channels && range->channels != map->channels)
+        return FAIL(OFFRAMP_UNSUPPORTED, "'%s' has no fixed channels, so it cannot be calibrated",
+                    value->name);
+    range->channels = map->channels;
+    if (!range->tallies[stage])
+        range->tallies[stage] = REGION_NEW(&ranges->region, Tally, map->channels);
+    if (!range->tallies[stage])
+        return FAIL_NO_MEMORY();
+    if (!tally_map(map, range->tallies[stage]))
+        return FAIL(OFFRAMP_INVALID, "'%s' is not finite on this frame", value->name);
+    range->frames += stage == STAGE_FINAL;
     return OFFRAMP_OK;
+}
+
+// A channel that is quiet on one camera's scene is loud on others. How far it can go shows before the
+// activation, in a spread that depends little on the scene. No channel gets more room than the map's widest.
+static int append_channels(const ValueRange *range, json_t *numbers) {
+    const Tally *seen = range->tallies[STAGE_FINAL];
+    const Tally *raw = range->tallies[STAGE_RAW] ? range->tallies[STAGE_RAW] : seen;
+    double lowest = 0, highest = 0;
+    for (int c = 0; c < range->channels; c++) {
+        lowest = fmin(lowest, seen[c].low);
+        highest = fmax(highest, seen[c].high);
+    }
+    int failures = 0;
+    for (int c = 0; c < range->channels; c++) {
+        const double centre = raw[c].sum_of_means / range->frames;
+        const double reach =
+            HEADROOM_DEVIATIONS * sqrt(fmax(0, raw[c].sum_of_mean_squares / range->frames - centre * centre));
+        const double triple[] = {CLAMP(centre - reach, lowest, seen[c].low),
+                                 CLAMP(fmax(centre, 0) + reach, seen[c].high, highest),
+                                 seen[c].sum_of_means / range->frames};
+        for (int i = 0; i < COUNT_OF(triple); i++)
+            failures |= json_array_append_new(numbers, json_real(triple[i]));
+    }
+    return failures;
 }
 
 // The text is a JSON object. Each value's name leads to its channels' lows, highs and means, in turn.
@@ -80,16 +116,10 @@ OfframpStatus ranges_encode(const Ranges *ranges, char **text) {
     json_t *root = json_object();
     int failures = !root;
     for (int i = 0; i < ranges->graph->value_count; i++) {
-        const ValueRange *range = &ranges->values[i];
-        if (!range->frames)
+        if (!ranges->values[i].frames)
             continue;
         json_t *numbers = json_array();
-        for (const ChannelRange *channel = range->channels; channel < range->channels + range->channel_count;
-             channel++) {
-            const double triple[] = {channel->low, channel->high, channel->sum_of_means / range->frames};
-            for (int j = 0; j < COUNT_OF(triple); j++)
-                failures |= json_array_append_new(numbers, json_real(triple[j]));
-        }
+        failures |= append_channels(&ranges->values[i], numbers);
         failures |= json_object_set_new(root, ranges->graph->values[i]->name, numbers);
     }
     *text = failures ? NULL : json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(4));
@@ -101,25 +131,6 @@ OfframpStatus ranges_encode(const Ranges *ranges, char **text) {
 
 static float number_at(const json_t *numbers, int channel, size_t field) {
     return (float)CLAMP(json_number_value(json_array_get(numbers, 3 * (size_t)channel + field)), -1e30, 1e30);
-}
-
-// A channel that was quiet during calibration may be loud on other scenes, so each gets headroom toward
-// the widest of its map. That also evens out the weights that absorb the steps.
-static void choose_levels(const json_t *numbers, int channels, Quantization *quantization) {
-    float lowest = 0, highest = 0;
-    for (int c = 0; c < channels; c++) {
-        lowest = fminf(lowest, number_at(numbers, c, 0));
-        highest = fmaxf(highest, number_at(numbers, c, 1));
-    }
-    const float pull = getenv("XPULL") ? atof(getenv("XPULL")) : 0.25F,
-                least = getenv("XLEAST") ? atof(getenv("XLEAST")) : 1.0F / 32; // TUNING
-    const float gain = getenv("XGAIN") ? atof(getenv("XGAIN")) : 1;            // TUNING
-    for (int c = 0; c < channels; c++) {
-        const float low = fmaxf(-number_at(numbers, c, 0), -lowest * least),
-                    high = fmaxf(number_at(numbers, c, 1), highest * least);
-        quantization_set(quantization, c, -powf(low, 1 - pull) * powf(-lowest, pull),
-                         gain * powf(high, 1 - pull) * powf(highest, pull), number_at(numbers, c, 2));
-    }
 }
 
 static OfframpStatus read_calibration(Network *network, const json_t *root) {
@@ -135,7 +146,9 @@ static OfframpStatus read_calibration(Network *network, const json_t *root) {
         if (!channels[i])
             continue;
         TRY(quantization_create(region, channels[i], &calibration[i]));
-        choose_levels(numbers, channels[i], &calibration[i]);
+        for (int c = 0; c < channels[i]; c++)
+            quantization_set(&calibration[i], c, fminf(number_at(numbers, c, 0), 0),
+                             fmaxf(number_at(numbers, c, 1), 0), number_at(numbers, c, 2));
     }
     network->calibration = calibration;
     network->calibrated_channels = channels;

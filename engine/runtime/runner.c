@@ -241,18 +241,30 @@ Tensor runner_tensor(const Runner *runner, int output) {
     return runner->plans[0]->outputs[output].tensor;
 }
 
+static OfframpStatus observe_step(Runner *runner, Step *step, Ranges *ranges, OfframpPool *pool) {
+    if (step->kind == STEP_CONV) {
+        step->job.conv.cells = NULL;
+        Step raw = *step;
+        ConvJob *job = &raw.job.conv;
+        const bool activates =
+            job->residual.data ? job->rectifies_sum : job->activation.kind != ACTIVATION_NONE;
+        job->rectifies_sum = false;
+        job->activation.kind = job->residual.data ? job->activation.kind : ACTIVATION_NONE;
+        if (activates && step->observed_map == &step->job.conv.out) {
+            run_step(runner, &raw, pool);
+            TRY(ranges_add(ranges, step->observed, STAGE_RAW, &job->out));
+        }
+    }
+    run_step(runner, step, pool);
+    return step->observed ? ranges_add(ranges, step->observed, STAGE_FINAL, step->observed_map) : OFFRAMP_OK;
+}
+
 OfframpStatus runner_observe(Runner *runner, Ranges *ranges, OfframpPool *pool) {
     const Plan *plan = runner->plans[0];
     OfframpStatus status = OFFRAMP_OK;
     pool = pool_hold(pool, plan->scratch_bytes);
-    for (int i = 0; i < plan->step_count && status == OFFRAMP_OK; i++) {
-        Step *step = plan->steps[i];
-        if (step->kind == STEP_CONV)
-            step->job.conv.cells = NULL;
-        run_step(runner, step, pool);
-        if (step->observed)
-            status = ranges_add(ranges, step->observed, step->observed_map);
-    }
+    for (int i = 0; i < plan->step_count && status == OFFRAMP_OK; i++)
+        status = observe_step(runner, plan->steps[i], ranges, pool);
     pool_release(pool);
     return status;
 }

@@ -28,7 +28,10 @@ struct Network {
     FilterStore stores[OFFRAMP_PRECISION_COUNT];
 };
 
+// A layer's output before its last activation, and after.
+typedef enum { STAGE_RAW, STAGE_FINAL, STAGE_COUNT } Stage;
+
 // Notes a frame's F32 map of a value.
-OfframpStatus ranges_add(Ranges *ranges, const Value *value, const Map *map);
+OfframpStatus ranges_add(Ranges *ranges, const Value *value, Stage stage, const Map *map);
 
 #endif
