@@ -44,6 +44,10 @@ int frame_side_for_square(const Frame *frame, int size) {
     return (int)DIVIDE_UP((int64_t)size * MAX(info->width, info->height), MIN(info->width, info->height));
 }
 
+size_t frame_decode_bytes(const Frame *frame, int long_side) {
+    return decode_memory(frame->bytes, frame->size, frame_side_for_square(frame, long_side));
+}
+
 OfframpStatus pipeline_worker_create(const PipelineModel *model, PipelineWorker **worker) {
     PipelineWorker *created = calloc(1, sizeof *created);
     if (!created)
@@ -67,6 +71,11 @@ void pipeline_worker_free(PipelineWorker *worker) {
     offramp_decoder_free(worker->decoder);
     free(worker->detections);
     free(worker);
+}
+
+void pipeline_worker_trim(PipelineWorker *worker) {
+    decoder_trim(worker->decoder);
+    worker->reduction = 0;
 }
 
 static OfframpStatus row_gmacs(PipelineWorker *worker, int row, double *gmacs) {

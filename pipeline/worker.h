@@ -19,11 +19,18 @@ OfframpStatus frame_probe(const void *bytes, size_t size, Frame *frame);
 // The long side to decode to, so that a square of `size` can be filled without enlarging either side.
 int frame_side_for_square(const Frame *frame, int size);
 
+// The most memory that decoding takes for a path of size `long_side`.
+size_t frame_decode_bytes(const Frame *frame, int long_side);
+
 // A decoder and a session. It belongs to one thread at a time, and must be freed before its model.
 typedef struct PipelineWorker PipelineWorker;
 
 OfframpStatus pipeline_worker_create(const PipelineModel *model, PipelineWorker **worker);
 void pipeline_worker_free(PipelineWorker *worker);
+
+// Gives back the memory of a huge frame, which would otherwise be held until the next one. The last answer
+// stays valid.
+void pipeline_worker_trim(PipelineWorker *worker);
 
 typedef struct {
     int row;         // Of the model's Z.

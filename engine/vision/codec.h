@@ -13,7 +13,8 @@ typedef struct {
 // The image as it is stored, before any rotation.
 typedef struct {
     int64_t width, height;
-    Bytes exif; // Empty if there is none.
+    Bytes exif;           // Empty if there is none.
+    size_t scratch_bytes; // What the codec holds for the whole image, beside the pixels.
 } StoredImage;
 
 typedef struct {

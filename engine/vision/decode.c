@@ -72,30 +72,41 @@ static OfframpStatus find_codec(Bytes file, const Codec **codec) {
     return FAIL(OFFRAMP_INVALID, "this is %s, not a JPEG, PNG, WebP or BMP image", describe_other(file));
 }
 
-static OfframpStatus probe(Bytes file, const Codec **codec, OfframpImageInfo *info) {
+typedef struct {
+    const Codec *codec;
+    OfframpImageInfo info;
+    size_t scratch_bytes;
+} Header;
+
+static OfframpStatus probe(Bytes file, Header *header) {
     if (file.size == 0)
         return FAIL(OFFRAMP_INVALID, "the image is empty");
     if (file.size > IMAGE_MAX_BYTES)
         return FAIL(OFFRAMP_TOO_LARGE, "the image is larger than the limit of %d MiB", IMAGE_MAX_BYTES >> 20);
-    TRY(find_codec(file, codec));
+    const Codec *codec;
+    TRY(find_codec(file, &codec));
     StoredImage stored = {0};
-    TRY((*codec)->probe(file, &stored));
+    TRY(codec->probe(file, &stored));
     const long long width = stored.width, height = stored.height;
     if (width < 1 || height < 1)
-        return FAIL(OFFRAMP_INVALID, "the %s image has no pixels", (*codec)->name);
+        return FAIL(OFFRAMP_INVALID, "the %s image has no pixels", codec->name);
     if (MAX(width, height) > IMAGE_MAX_SIDE || width * height > IMAGE_MAX_PIXELS)
         return FAIL(OFFRAMP_TOO_LARGE, "the image is %lldx%lld; the limit is %d megapixels, and %d a side",
                     width, height, IMAGE_MAX_PIXELS / 1000000, IMAGE_MAX_SIDE);
     const int orientation = orientation_read(stored.exif);
     const bool swapped = orientation_swaps_sides(orientation);
-    *info = (OfframpImageInfo){(*codec)->name, (int)(swapped ? height : width),
-                               (int)(swapped ? width : height), orientation};
+    *header =
+        (Header){codec,
+                 {codec->name, (int)(swapped ? height : width), (int)(swapped ? width : height), orientation},
+                 stored.scratch_bytes};
     return OFFRAMP_OK;
 }
 
 OfframpStatus offramp_image_probe(const void *bytes, size_t size, OfframpImageInfo *info) {
-    const Codec *codec;
-    return probe((Bytes){bytes, size}, &codec, info);
+    Header header;
+    TRY(probe((Bytes){bytes, size}, &header));
+    *info = header.info;
+    return OFFRAMP_OK;
 }
 
 OfframpStatus offramp_decoder_create(OfframpDecoder **decoder) {
@@ -129,19 +140,40 @@ int decode_reduction(const OfframpImageInfo *info, int long_side) {
     return reduction;
 }
 
+static size_t reduced_bytes(const OfframpImageInfo *info, int reduction) {
+    return 4 * (size_t)DIVIDE_UP(info->width, reduction) * (size_t)DIVIDE_UP(info->height, reduction);
+}
+
+size_t decode_memory(const void *bytes, size_t size, int long_side) {
+    Header header;
+    if (probe((Bytes){bytes, size}, &header) != OFFRAMP_OK)
+        return 0;
+    const size_t copies = header.info.orientation == ORIENTATION_UPRIGHT ? 1 : 2;
+    return copies * reduced_bytes(&header.info, decode_reduction(&header.info, long_side)) +
+           header.scratch_bytes;
+}
+
+void decoder_trim(OfframpDecoder *decoder) {
+    if (decoder->stored.capacity + decoder->upright.capacity <= KEPT_BUFFER_BYTES)
+        return;
+    free(decoder->stored.bytes);
+    free(decoder->upright.bytes);
+    *decoder = (OfframpDecoder){0};
+}
+
 OfframpStatus offramp_decode(OfframpDecoder *decoder, const void *bytes, size_t size, int long_side,
                              OfframpImage *image) {
     const Bytes file = {bytes, size};
-    const Codec *codec;
-    OfframpImageInfo info;
-    TRY(probe(file, &codec, &info));
+    Header header;
+    TRY(probe(file, &header));
+    const OfframpImageInfo info = header.info;
     const int reduction = decode_reduction(&info, long_side);
     const int width = DIVIDE_UP(info.width, reduction), height = DIVIDE_UP(info.height, reduction);
-    const size_t pixel_bytes = 4 * (size_t)width * (size_t)height;
+    const size_t pixel_bytes = reduced_bytes(&info, reduction);
     const bool turned = info.orientation != ORIENTATION_UPRIGHT;
     TRY(buffer_fit(&decoder->stored, pixel_bytes));
     TRY(buffer_fit(&decoder->upright, turned ? pixel_bytes : 0));
-    TRY(codec->decode(file, reduction, decoder->stored.bytes, pixel_bytes));
+    TRY(header.codec->decode(file, reduction, decoder->stored.bytes, pixel_bytes));
     if (turned)
         orientation_apply(info.orientation, decoder->stored.bytes, decoder->upright.bytes, width, height);
     *image = (OfframpImage){turned ? decoder->upright.bytes : decoder->stored.bytes, width, height,

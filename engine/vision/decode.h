@@ -9,4 +9,10 @@ enum { IMAGE_MAX_BYTES = 32 << 20, IMAGE_MAX_PIXELS = 100000000, IMAGE_MAX_SIDE 
 // The number that both sides are divided by when an image is decoded for `long_side`.
 int decode_reduction(const OfframpImageInfo *info, int long_side);
 
+// The most memory that offramp_decode takes for an image. 0 for one that it would refuse from its header.
+size_t decode_memory(const void *bytes, size_t size, int long_side);
+
+// Gives back the buffers if a huge image left them large. The last image is lost.
+void decoder_trim(OfframpDecoder *decoder);
+
 #endif

@@ -81,6 +81,14 @@ static OfframpStatus failure(const Reader *reader, Bytes file) {
     return code == JERR_OUT_OF_MEMORY ? OFFRAMP_NO_MEMORY : OFFRAMP_INVALID;
 }
 
+// A file of several scans keeps every coefficient until the last, whatever the reduction.
+static size_t coefficient_bytes(j_decompress_ptr jpeg) {
+    size_t blocks = 0;
+    for (int i = 0; jpeg_has_multiple_scans(jpeg) && i < jpeg->num_components; i++)
+        blocks += (size_t)jpeg->comp_info[i].width_in_blocks * jpeg->comp_info[i].height_in_blocks;
+    return blocks * sizeof(JBLOCK);
+}
+
 static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored) {
     if (setjmp(reader->errors.exit))
         return failure(reader, file);
@@ -90,7 +98,8 @@ static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored)
     if (memcmp(file.data + file.size - 2, "\xFF\xD9", 2) != 0 &&
         !memmem(rest->next_input_byte, rest->bytes_in_buffer, "\xFF\xD9", 2))
         return FAIL_CUT_OFF("JPEG", file);
-    *stored = (StoredImage){reader->jpeg.image_width, reader->jpeg.image_height, reader->exif};
+    *stored = (StoredImage){reader->jpeg.image_width, reader->jpeg.image_height, reader->exif,
+                            coefficient_bytes(&reader->jpeg)};
     return OFFRAMP_OK;
 }
 

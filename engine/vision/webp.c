@@ -4,6 +4,7 @@
 #include "engine/vision/codec.h"
 
 enum { RIFF_HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8 };
+enum { LOSSY = 1 }; // In WebPBitstreamFeatures.
 
 static Bytes find_exif(Bytes file) {
     for (size_t at = RIFF_HEADER_BYTES; at + CHUNK_HEADER_BYTES <= file.size;) {
@@ -25,7 +26,10 @@ static OfframpStatus probe(Bytes file, StoredImage *stored) {
         return FAIL(OFFRAMP_INVALID, "the WebP image has a damaged header");
     if (features.has_animation)
         return FAIL(OFFRAMP_UNSUPPORTED, "the WebP image is animated; send its frames one by one");
-    *stored = (StoredImage){features.width, features.height, find_exif(file)};
+    // Lossless coding goes through a whole image of its own, and so may a lossy file's alpha plane.
+    const size_t held = (features.format == LOSSY ? 0 : 4) + (features.has_alpha ? 5 : 0);
+    *stored = (StoredImage){features.width, features.height, find_exif(file),
+                            held * (size_t)features.width * (size_t)features.height};
     return OFFRAMP_OK;
 }
 
