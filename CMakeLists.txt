@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(offramp VERSION 0.1.0 DESCRIPTION "Object detection within a budget" LANGUAGES C)
 
 option(OFFRAMP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(OFFRAMP_ENGINE_ONLY "Build only libofframp and its tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

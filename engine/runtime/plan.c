@@ -162,12 +162,8 @@ static OfframpStatus finish_step(Plan *plan, Step *step) {
         return FAIL_NO_MEMORY();
     filter_word_offsets(step->node->layer, job->filter, &job->in, offsets);
     job->word_offsets = offsets;
-    if (method_tile_side(job->filter->method)) {
-        schedule_conv(job, step->kernels, 1);
-        const int chunk = ROUND_UP(job->chunk, step->kernels->tile_rows[job->filter->blocks[0].vectors]);
-        plan->scratch_bytes =
-            MAX(plan->scratch_bytes, winograd_scratch_bytes(step->kernels, job->filter, chunk));
-    }
+    const size_t scratch_bytes = schedule_scratch_bytes(job, step->kernels);
+    plan->scratch_bytes = MAX(plan->scratch_bytes, scratch_bytes);
     return OFFRAMP_OK;
 }
 

@@ -73,3 +73,13 @@ int schedule_conv(ConvJob *job, const KernelSet *kernels, int threads) {
     job->is_block_major = has_large_weights && !has_tiles;
     return DIVIDE_UP(job->count, job->chunk) * filter->block_count;
 }
+
+size_t schedule_scratch_bytes(const ConvJob *job, const KernelSet *kernels) {
+    if (!method_tile_side(job->filter->method))
+        return 0;
+    // More threads never make a chunk larger than this.
+    ConvJob alone = *job;
+    schedule_conv(&alone, kernels, 1);
+    const int chunk = ROUND_UP(alone.chunk, kernels->tile_rows[job->filter->blocks[0].vectors]);
+    return winograd_scratch_bytes(kernels, job->filter, chunk);
+}

@@ -8,7 +8,7 @@
 //   ints_load_u8, _u16  widen one element a lane
 //   ints_narrow_u8      saturate to bytes, at the vector's start
 //   ints_narrow_u16     the same for numbers that fit 16 bits
-//   ints_store_bytes    store the first bytes of a vector
+//   ints_store_bytes    store the first bytes of a vector, fewer than all
 //   dot_*               add to each lane the products of the elements in its word
 #ifndef OFFRAMP_ENGINE_KERNELS_ISA_VECTOR_H
 #define OFFRAMP_ENGINE_KERNELS_ISA_VECTOR_H

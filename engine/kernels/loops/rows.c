@@ -138,19 +138,21 @@ static void transpose(const float *in, ptrdiff_t in_stride, float *out, ptrdiff_
 // Columns from `b`'s first on, `width` of them in `vectors` vectors. Spare rows repeat the last one.
 INLINE void multiply_strip(const float *a, const float *b, float *out, ptrdiff_t rows, ptrdiff_t depth,
                            ptrdiff_t columns, ptrdiff_t width, const int vectors) {
+    const ptrdiff_t last_lanes = ((width - 1) & (LANES - 1)) + 1;
     for (ptrdiff_t top = 0; top < rows; top += STRIP_ROWS) {
         Floats sums[STRIP_ROWS][STRIP_VECTORS] = {0};
         for (ptrdiff_t k = 0; k < depth; k++) {
             Floats right[STRIP_VECTORS];
             UNROLL for (ptrdiff_t v = 0; v < vectors; v++) right[v] =
-                load_up_to(b + k * columns + v * LANES, v + 1 < vectors ? LANES : width - v * LANES, 0);
+                load_up_to(b + k * columns + v * LANES, v + 1 < vectors ? LANES : last_lanes, 0);
             UNROLL for (int r = 0; r < STRIP_ROWS; r++) {
                 const Floats left = floats_repeat(a[MIN(top + r, rows - 1) * depth + k]);
                 UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = floats_fma(left, right[v], sums[r][v]);
             }
         }
         UNROLL for (int r = 0; r < STRIP_ROWS; r++) UNROLL for (ptrdiff_t v = 0; v < vectors; v++)
-            store_up_to(out + MIN(top + r, rows - 1) * columns + v * LANES, sums[r][v], width - v * LANES);
+            store_up_to(out + MIN(top + r, rows - 1) * columns + v * LANES, sums[r][v],
+                        v + 1 < vectors ? LANES : last_lanes);
     }
 }
 
