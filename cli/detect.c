@@ -2,13 +2,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "cli/drawings.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "pipeline/reply.h"
+#include "profiler/crew.h"
 #include "profiler/labels.h"
 #include "profiler/photo.h"
 #include "proto/json.h"
+
+// The image that a hand has in progress.
+typedef struct {
+    Region scratch;
+    Frame frame;
+    int row;
+    PipelineAnswer answer;
+} Slot;
 
 typedef struct {
     const char *path, *draw;
@@ -16,14 +26,16 @@ typedef struct {
     Region region;
     Strings inputs;
     PipelineModel *model;
-    PipelineWorker *worker;
     Drawings *drawings;
     PipelineRun run;
+    Slot *slots;
+    int failures;
 } Job;
 
-static void print_text(const Job *job, const char *input, const Frame *frame, const PipelineAnswer *answer) {
-    printf("%s: %dx%d, %s, %.1f ms:", input, frame->info.width, frame->info.height,
-           job->model->z.rows[job->run.row].id, answer->decode_ms + answer->run_ms);
+static void print_text(const Job *job, const char *input, const Slot *slot) {
+    const PipelineAnswer *answer = &slot->answer;
+    printf("%s: %dx%d, %s, %.1f ms:", input, slot->frame.info.width, slot->frame.info.height,
+           job->model->z.rows[slot->row].id, answer->decode_ms + answer->run_ms);
     for (int i = 0; i < answer->count; i++) {
         const OfframpDetection *found = &answer->detections[i];
         printf("%s %s %.2f", i ? "," : "", job->model->info->labels[found->class_id], found->score);
@@ -33,49 +45,69 @@ static void print_text(const Job *job, const char *input, const Frame *frame, co
     puts(answer->count ? "" : " nothing");
 }
 
-static OfframpStatus print_reply(const Job *job, Region *scratch, int index, const Frame *frame,
-                                 const PipelineAnswer *answer) {
-    ApiResult *result =
-        reply_result(scratch, job->model, frame, job->run.row, answer, job->path ? "path" : "best");
+static OfframpStatus print_reply(const Job *job, int item, Slot *slot) {
+    ApiResult *result = reply_result(&slot->scratch, job->model, &slot->frame, slot->row, &slot->answer,
+                                     job->path ? "path" : "best");
     if (!result)
         return FAIL_NO_MEMORY();
-    const char *input = job->inputs.items[index];
-    result->id = index + 1;
+    const char *input = job->inputs.items[item];
+    result->id = item + 1;
     result->frame_id = is_utf8(input) ? (char *)input : NULL;
     return print_json(message_to_json(&result->base));
 }
 
-static OfframpStatus detect_one(Job *job, Region *scratch, int index) {
-    const char *input = job->inputs.items[index];
-    Frame frame;
-    PipelineAnswer answer;
-    TRY(photo_read(scratch, strcmp(input, "-") == 0 ? "/dev/stdin" : input, &frame));
-    TRY(in_file(input, pipeline_run(job->worker, &frame, &job->run, &answer)));
+static OfframpStatus detect_one(void *context, int hand, int item, PipelineWorker *worker) {
+    const Job *job = context;
+    Slot *slot = &job->slots[hand];
+    const char *input = job->inputs.items[item];
+    TRY(photo_read(&slot->scratch, strcmp(input, "-") == 0 ? "/dev/stdin" : input, &slot->frame));
+    PipelineRun run = job->run;
+    if (!job->path)
+        run.row = tradeoffs_preferred(&job->model->z, MAX(slot->frame.info.width, slot->frame.info.height));
+    slot->row = run.row;
+    return in_file(input, pipeline_run(worker, &slot->frame, &run, &slot->answer));
+}
+
+static OfframpStatus deliver(const Job *job, int item, Slot *slot) {
+    const char *input = job->inputs.items[item];
     if (job->json)
-        TRY(print_reply(job, scratch, index, &frame, &answer));
+        TRY(print_reply(job, item, slot));
     else
-        print_text(job, input, &frame, &answer);
+        print_text(job, input, slot);
     fflush(stdout);
-    return job->drawings ? drawings_add(job->drawings, input, &frame, &answer, job->model->info->labels)
-                         : OFFRAMP_OK;
+    return job->drawings
+               ? drawings_add(job->drawings, input, &slot->frame, &slot->answer, job->model->info->labels)
+               : OFFRAMP_OK;
 }
 
 // One bad file does not stop the rest.
-static OfframpStatus detect_all(Job *job) {
-    int failures = 0;
-    for (int i = 0; i < job->inputs.count; i++) {
-        Region scratch = {0};
-        const OfframpStatus status = detect_one(job, &scratch, i);
-        region_free(&scratch);
-        if (status == OFFRAMP_OK)
-            continue;
-        if (job->inputs.count == 1)
-            return status;
-        fprintf(stderr, "offramp: %s\n", offramp_error());
-        failures++;
-    }
-    return failures ? FAIL(OFFRAMP_INVALID, "%d of %d images failed", failures, job->inputs.count)
-                    : OFFRAMP_OK;
+static OfframpStatus finish_one(void *context, int hand, int item, OfframpStatus status) {
+    Job *job = context;
+    if (status == OFFRAMP_OK)
+        status = deliver(job, item, &job->slots[hand]);
+    region_free(&job->slots[hand].scratch);
+    if (status == OFFRAMP_OK || job->inputs.count == 1)
+        return status;
+    fprintf(stderr, "offramp: %s\n", offramp_error());
+    job->failures++;
+    return OFFRAMP_OK;
+}
+
+// Many images get a core each, and a single one gets them all.
+static OfframpStatus detect_all(Job *job, int threads) {
+    const int hands = MIN(threads, job->inputs.count);
+    if (!(job->slots = REGION_NEW(&job->region, Slot, hands)))
+        return FAIL_NO_MEMORY();
+    if (hands == 1)
+        TRY(offramp_pool_create(threads, &job->run.pool));
+    const OfframpStatus status =
+        crew_run(&(CrewJob){job->model, job->inputs.count, hands, .in_order = true, .work = detect_one,
+                            .finish = finish_one, .context = job});
+    for (int i = 0; i < hands; i++)
+        region_free(&job->slots[i].scratch);
+    TRY(status);
+    return job->failures ? FAIL(OFFRAMP_INVALID, "%d of %d images failed", job->failures, job->inputs.count)
+                         : OFFRAMP_OK;
 }
 
 static OfframpStatus detect(Job *job, const CommonOptions *common) {
@@ -83,19 +115,18 @@ static OfframpStatus detect(Job *job, const CommonOptions *common) {
         TRY(list_images(&job->region, common->operands[i], &job->inputs));
     TRY(cli_open_model(common, NULL, &job->model));
     cli_print_model_notes(job->model);
-    TRY(cli_choose_row(job->model, job->path, &job->run.row));
-    TRY(pipeline_worker_create(job->model, &job->worker));
-    TRY(offramp_pool_create(options_threads(common), &job->run.pool));
+    if (job->path)
+        TRY(tradeoffs_find(&job->model->z, job->path, &job->run.row));
     if (job->draw)
         TRY(drawings_open(job->draw, &job->inputs, &job->drawings));
-    return detect_all(job);
+    return detect_all(job, options_threads(common));
 }
 
 static OfframpStatus run(const Command *command, int argc, char **argv) {
     Job job = {0};
     double min_score = DEFAULT_MIN_SCORE;
     const Option options[] = {
-        {"path", "ID", "The path to run (default: the best)", .text = &job.path},
+        {"path", "ID", "The path to run (default: what an idle node takes)", .text = &job.path},
         {"min-score", "X", "Leave out detections below this (default: 0.25)", .number = &min_score, .max = 1},
         {"max-detections", "N", "Keep the best N of each image (default: 300)",
          .integer = &job.run.max_detections, .min = 1, .max = INT_MAX},
@@ -108,7 +139,6 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     const OfframpStatus status = detect(&job, &common);
     drawings_close(job.drawings);
     offramp_pool_free(job.run.pool);
-    pipeline_worker_free(job.worker);
     pipeline_model_close(job.model);
     region_free(&job.region);
     return status;

@@ -83,8 +83,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     TRY(cli_open_model(&common, NULL, &model));
     cli_print_assumptions(model);
     Dataset dataset = {0};
-    int row;
-    OfframpStatus status = cli_choose_row(model, path, &row);
+    int row = tradeoffs_best(&model->z);
+    OfframpStatus status = path ? tradeoffs_find(&model->z, path, &row) : OFFRAMP_OK;
     if (status == OFFRAMP_OK)
         status = dataset_open(&data, model->info, &dataset);
     if (status == OFFRAMP_OK) {

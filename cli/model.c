@@ -74,8 +74,3 @@ void cli_print_model_notes(const PipelineModel *model) {
     if (caveat)
         fprintf(stderr, "offramp: %s\n", caveat);
 }
-
-OfframpStatus cli_choose_row(const PipelineModel *model, const char *path_id, int *row) {
-    *row = tradeoffs_best(&model->z);
-    return path_id ? tradeoffs_find(&model->z, path_id, row) : OFFRAMP_OK;
-}

@@ -16,7 +16,4 @@ void cli_print_assumptions(const PipelineModel *model);
 // The same, and whether it lacks a profile.
 void cli_print_model_notes(const PipelineModel *model);
 
-// The row that --path names or, if that is NULL, the best.
-OfframpStatus cli_choose_row(const PipelineModel *model, const char *path_id, int *row);
-
 #endif

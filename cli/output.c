@@ -38,6 +38,11 @@ void print_dataset_notes(const Dataset *dataset) {
     if (!dataset->labelled)
         fprintf(stderr, "offramp: %s has no labels, so accuracy is agreement with the best path\n",
                 dataset->name);
+    if (dataset->unnamed)
+        fprintf(
+            stderr,
+            "offramp: %s has no data.yaml or classes.txt, so its class numbers are taken for the model's\n",
+            dataset->name);
     if (dataset->foreign.count > 0)
         fprintf(stderr, "offramp: the model lacks these labels of %s, so they are left out: %s\n",
                 dataset->name, join_some(dataset->foreign.items, dataset->foreign.count, list));

@@ -106,22 +106,18 @@ static OfframpStatus check_some_truth(const Reader *reader) {
         join_some(reader->model->labels, reader->model->label_count, ours));
 }
 
-static OfframpStatus read_labelled(Reader *reader) {
-    Dataset *dataset = reader->dataset;
+// Leaves the data set empty if the files are in none of the formats.
+static OfframpStatus read_any_format(Reader *reader) {
     static OfframpStatus (*const box_formats[])(Reader *) = {read_voc, read_coco, read_yolo};
-    const size_t name_length = strlen(dataset->name);
     if (reader->model->task == OFFRAMP_CLASSIFIER)
-        TRY(read_class_folders(reader));
-    for (int i = 0; reader->model->task == OFFRAMP_DETECTOR && i < COUNT_OF(box_formats) && !dataset->count;
-         i++) {
+        return read_class_folders(reader);
+    Dataset *dataset = reader->dataset;
+    const size_t name_length = strlen(dataset->name);
+    for (int i = 0; i < COUNT_OF(box_formats) && !dataset->count; i++) {
         dataset->name[name_length] = '\0';
         TRY(box_formats[i](reader));
     }
-    dataset->labelled = dataset->count > 0 || dataset->foreign.count > 0;
-    if (dataset->labelled)
-        return check_some_truth(reader);
-    dataset->name[name_length] = '\0';
-    return reader->file ? FAIL(OFFRAMP_INVALID, "%s leads to no labelled images", reader->file) : OFFRAMP_OK;
+    return OFFRAMP_OK;
 }
 
 static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request) {
@@ -130,12 +126,25 @@ static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request)
     if (!dataset->covers || !reader->classes)
         return FAIL_NO_MEMORY();
     TRY(locate(reader, request->path));
-    if (!request->unlabelled)
-        TRY(read_labelled(reader));
-    if (!dataset->labelled) {
-        TRY(read_plain_folder(reader));
+    const size_t name_length = strlen(dataset->name);
+    // Labels that are to be ignored still tell which images are the split's, and may be unreadable.
+    const OfframpStatus status = read_any_format(reader);
+    if (status != OFFRAMP_OK && (!request->unlabelled || reader->file || status == OFFRAMP_NO_MEMORY))
+        return status;
+    dataset->labelled = !request->unlabelled && (dataset->count > 0 || dataset->foreign.count > 0);
+    if (dataset->labelled) {
+        TRY(check_some_truth(reader));
+    } else {
         memset(dataset->covers, true, reader->model->label_count);
-        dataset->relative = false;
+        dataset->relative = dataset->unnamed = false;
+        dataset->foreign.count = 0;
+    }
+    if (reader->file && dataset->count == 0)
+        return FAIL(OFFRAMP_INVALID, "%s leads to no images", reader->file);
+    if (status != OFFRAMP_OK || dataset->count == 0) {
+        dataset->count = 0;
+        dataset->name[name_length] = '\0';
+        TRY(read_plain_folder(reader));
     }
     if (dataset->count == 0)
         return FAIL_NO_IMAGES(request->path);

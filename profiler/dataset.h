@@ -22,6 +22,9 @@ typedef struct {
 // Which split to take from a data set that has several.
 typedef enum { DATASET_TO_FIT, DATASET_TO_TEST } DatasetUse;
 
+// The names that splits have, from the best for this use. NULL ends the list.
+const char *const *dataset_splits(DatasetUse use);
+
 // A zeroed Dataset may be freed.
 typedef struct {
     Region region;
@@ -30,6 +33,7 @@ typedef struct {
     int count, capacity;
     bool labelled;
     bool relative;   // Boxes run from 0 to 1, and not in pixels.
+    bool unnamed;    // It names no classes, so its numbers were taken for the model's own.
     bool *covers;    // For each of the model's classes, whether the data set labels it.
     Strings foreign; // Its labels that the model lacks. Their objects are left out.
 } Dataset;

@@ -1,6 +1,7 @@
 #include "profiler/dataset_reader.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -36,7 +37,14 @@ OfframpStatus reader_add_truth(Reader *reader, Sample *sample, Truth truth) {
         return OFFRAMP_OK;
     TRY(array_make_room(reader->region, &sample->truths, sample->truth_count, &sample->truth_capacity,
                         sizeof(Truth)));
-    truth.object.score = 1;
+    // Some tools write the corners in the order that they were dragged.
+    const OfframpDetection box = truth.object;
+    truth.object = (OfframpDetection){fminf(box.x_min, box.x_max),
+                                      fminf(box.y_min, box.y_max),
+                                      fmaxf(box.x_min, box.x_max),
+                                      fmaxf(box.y_min, box.y_max),
+                                      .score = 1,
+                                      .class_id = box.class_id};
     sample->truths[sample->truth_count++] = truth;
     return OFFRAMP_OK;
 }
@@ -60,13 +68,17 @@ static bool in_split(const char *relative, const char *split) {
     return false;
 }
 
-OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), Strings *selected) {
+const char *const *dataset_splits(DatasetUse use) {
     // Outside VOC, a test split often has no labels, so validation comes before it.
     static const char *const splits[][6] = {
         [DATASET_TO_FIT] = {"train", "val", "valid", "validation", "test", NULL},
         [DATASET_TO_TEST] = {"val", "valid", "validation", "test", "train", NULL}};
+    return splits[use];
+}
+
+OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), Strings *selected) {
     const size_t root_length = strlen(reader->root);
-    for (const char *const *split = splits[reader->use];; split++) {
+    for (const char *const *split = dataset_splits(reader->use);; split++) {
         for (int i = 0; i < reader->files.count; i++) {
             const char *path = reader->files.items[i];
             if (wanted(path) && (!*split || in_split(path + root_length, *split)))

@@ -5,107 +5,62 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <yaml.h>
 
 #include "base/numbers.h"
 #include "profiler/dataset_reader.h"
 #include "profiler/labels.h"
+#include "profiler/yolo_description.h"
 
-enum { MAX_CLASSES = 65536, LEVELS_ABOVE = 2 }; // The names lie two levels above images/val.
+enum { LEVELS_ABOVE = 2 }; // The names lie two levels above images/val.
 
 // Boxes may overhang the image a little. Far more than that is pixels.
 static const float LARGEST_COORDINATE = 2;
 
-static const char *scalar(const yaml_node_t *node) {
-    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
-}
-
-static OfframpStatus set_name(Region *region, Strings *names, long index, const char *name) {
-    if (!name || index < 0 || index >= MAX_CLASSES)
-        return FAIL(OFFRAMP_INVALID, "`names` must be a list, or map class numbers to names");
-    while (names->count <= index)
-        TRY(strings_add(region, names, ""));
-    names->items[index] = region_string(region, name);
-    return names->items[index] ? OFFRAMP_OK : FAIL_NO_MEMORY();
-}
-
-static OfframpStatus names_in_node(Region *region, yaml_document_t *yaml, const yaml_node_t *node,
-                                   Strings *names) {
-    if (node->type == YAML_SEQUENCE_NODE) {
-        for (const yaml_node_item_t *item = node->data.sequence.items.start;
-             item < node->data.sequence.items.top; item++)
-            TRY(set_name(region, names, names->count, scalar(yaml_document_get_node(yaml, *item))));
-        return OFFRAMP_OK;
-    }
-    if (node->type != YAML_MAPPING_NODE)
-        return set_name(region, names, 0, NULL);
-    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top;
-         pair++) {
-        const char *key = scalar(yaml_document_get_node(yaml, pair->key));
-        const bool numeric = key && *key && !key[strspn(key, "0123456789")];
-        TRY(set_name(region, names, numeric ? strtol(key, NULL, 10) : -1,
-                     scalar(yaml_document_get_node(yaml, pair->value))));
-    }
-    return OFFRAMP_OK;
-}
-
-static OfframpStatus names_in_document(Region *region, yaml_document_t *yaml, Strings *names) {
-    const yaml_node_t *root = yaml_document_get_root_node(yaml);
-    if (!root || root->type != YAML_MAPPING_NODE)
-        return OFFRAMP_OK;
-    for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start; pair < root->data.mapping.pairs.top;
-         pair++) {
-        const char *key = scalar(yaml_document_get_node(yaml, pair->key));
-        if (key && strcmp(key, "names") == 0)
-            return names_in_node(region, yaml, yaml_document_get_node(yaml, pair->value), names);
-    }
-    return OFFRAMP_OK;
-}
-
-static OfframpStatus names_in_yaml(Region *region, const char *path, Strings *names) {
-    char *text;
-    TRY(read_text(region, path, &text));
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser))
-        return FAIL_NO_MEMORY();
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
-    yaml_document_t yaml;
-    OfframpStatus status;
-    if (yaml_parser_load(&parser, &yaml)) {
-        status = names_in_document(region, &yaml, names);
-        yaml_document_delete(&yaml);
-    } else {
-        status = FAIL(OFFRAMP_INVALID, "line %zu: %s", parser.problem_mark.line + 1,
-                      parser.problem ? parser.problem : "out of memory");
-    }
-    yaml_parser_delete(&parser);
-    return in_file(path, status);
-}
-
-static OfframpStatus names_in_file(Region *region, const char *path, Strings *names) {
+static OfframpStatus describe_by(const Reader *reader, const char *path, YoloDescription *description) {
+    *description = (YoloDescription){0};
     if (path_is_yaml(path))
-        return names_in_yaml(region, path, names);
+        return yolo_description_read(reader->region, path, reader->use, description);
     if (strcasecmp(path_name(path), "classes.txt") == 0 || path_has_extension(path, ".names"))
-        return labels_read(region, path, names);
+        return labels_read(reader->region, path, &description->names);
     return OFFRAMP_OK;
 }
 
-// With no names anywhere, the numbers are the model's own.
-static OfframpStatus find_names(Reader *reader, Strings *names) {
+static OfframpStatus find_description(const Reader *reader, YoloDescription *description) {
     static const char *const usual[] = {"data.yaml", "dataset.yaml", "classes.txt"};
     if (reader->file)
-        TRY(names_in_file(reader->region, reader->file, names));
-    for (int i = 0; i < reader->files.count && !names->count; i++)
-        TRY(names_in_file(reader->region, reader->files.items[i], names));
-    for (int i = 0; i < LEVELS_ABOVE * COUNT_OF(usual) && !names->count; i++) {
+        return describe_by(reader, reader->file, description);
+    for (int i = 0; i < reader->files.count && !description->names.count; i++)
+        TRY(describe_by(reader, reader->files.items[i], description));
+    for (int i = 0; i < LEVELS_ABOVE * COUNT_OF(usual) && !description->names.count; i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s%s", reader->root, i < COUNT_OF(usual) ? "../" : "../../",
                  usual[i % COUNT_OF(usual)]);
         if (path_exists(path))
-            TRY(names_in_file(reader->region, path, names));
+            TRY(describe_by(reader, path, description));
+        description->sources.count = 0; // The user named a split's own folder.
     }
-    if (!names->count)
-        *names = (Strings){(const char **)reader->model->labels, .count = reader->model->label_count};
+    return OFFRAMP_OK;
+}
+
+// A source is a folder, or a list of images that are named from the list's own folder.
+static OfframpStatus add_source(Region *region, const char *source, Strings *images) {
+    if (path_is_folder(source))
+        return list_images(region, source, images);
+    const int first = images->count;
+    const char *folder = path_parent(region, source);
+    TRY(read_lines(region, source, images));
+    for (int i = first; i < images->count; i++)
+        if (!folder || !(images->items[i] = path_join(region, folder, images->items[i])))
+            return FAIL_NO_MEMORY();
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus select_images(Reader *reader, const YoloDescription *description, Strings *images) {
+    if (description->sources.count == 0)
+        return reader_select(reader, path_is_image, images);
+    reader_name_split(reader, description->split, (int)strlen(description->split));
+    for (int i = 0; i < description->sources.count; i++)
+        TRY(add_source(reader->region, description->sources.items[i], images));
     return OFFRAMP_OK;
 }
 
@@ -170,17 +125,26 @@ static OfframpStatus read_objects(Reader *reader, Region *scratch, const char *p
     return OFFRAMP_OK;
 }
 
-OfframpStatus read_yolo(Reader *reader) {
-    Strings images = {0}, names = {0};
-    TRY(reader_select(reader, path_is_image, &images));
+static bool any_is_labelled(const Strings *files) {
     char path[PATH_MAX];
-    bool labelled = false;
-    for (int i = 0; i < images.count && !labelled; i++)
-        labelled = find_label_file(images.items[i], path);
-    if (!labelled)
+    for (int i = 0; i < files->count; i++)
+        if (path_is_image(files->items[i]) && find_label_file(files->items[i], path))
+            return true;
+    return false;
+}
+
+OfframpStatus read_yolo(Reader *reader) {
+    if (reader->file ? !path_is_yaml(reader->file) : !any_is_labelled(&reader->files))
         return OFFRAMP_OK;
+    YoloDescription description = {0};
+    Strings images = {0};
+    TRY(find_description(reader, &description));
+    TRY(select_images(reader, &description, &images));
     reader->dataset->relative = true;
-    TRY(find_names(reader, &names));
+    reader->dataset->unnamed = description.names.count == 0;
+    const Strings own_names = {(const char **)reader->model->labels, .count = reader->model->label_count};
+    const Strings names = reader->dataset->unnamed ? own_names : description.names;
+    char path[PATH_MAX];
     for (int i = 0; i < images.count; i++) {
         Sample *sample;
         TRY(reader_add_sample(reader, images.items[i], &sample));

@@ -79,6 +79,16 @@ const char *path_parent(Region *region, const char *path) {
     return copy ? dirname(copy) : NULL;
 }
 
+const char *path_join(Region *region, const char *folder, const char *path) {
+    if (*path == '/')
+        return region_string(region, path);
+    const size_t size = strlen(folder) + strlen(path) + sizeof "/";
+    char *joined = region_alloc(region, size, 1);
+    if (joined)
+        snprintf(joined, size, "%s/%s", folder, path);
+    return joined;
+}
+
 static int compare_names(const FTSENT **a, const FTSENT **b) {
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }

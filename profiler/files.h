@@ -29,8 +29,11 @@ bool path_is_yaml(const char *path);
 const char *path_name(const char *path);
 int path_stem_length(const char *path);
 
-// The folder that holds an absolute path. NULL if there is no memory.
+// The folder that holds a path. NULL if there is no memory.
 const char *path_parent(Region *region, const char *path);
+
+// `path` as it is seen from `folder`. NULL if there is no memory.
+const char *path_join(Region *region, const char *folder, const char *path);
 
 // Adds every file under a folder, sorted by name. Hidden files and folders are left out.
 OfframpStatus list_files(Region *region, const char *folder, Strings *files);

@@ -9,14 +9,20 @@
 static const float LEAST_SCORE = 0.001f;
 enum { MOST_DETECTIONS = 100 };
 
+// Boxes that were drawn on another version of the image would be judged in the wrong place.
+static OfframpStatus check_size(const Sample *sample, const Frame *frame) {
+    const int width = frame->info.width, height = frame->info.height;
+    if (!sample->width || !sample->height || (sample->width == width && sample->height == height))
+        return OFFRAMP_OK;
+    const bool turned = sample->width == height && sample->height == width;
+    return FAIL(OFFRAMP_INVALID, "%s: it is %dx%d when upright but was labelled as %dx%d; %s", sample->path,
+                width, height, sample->width, sample->height,
+                turned ? "turn its boxes, or remove its EXIF orientation" : "correct its annotation");
+}
+
 static OfframpStatus truths_from_labels(Judge *judge, const Sample *sample, const Frame *frame,
                                         Verdict *verdict) {
     const int width = frame->info.width, height = frame->info.height;
-    if (width != height && sample->width == height && sample->height == width)
-        return FAIL(OFFRAMP_INVALID,
-                    "%s is %dx%d when upright but was labelled as %dx%d; turn its boxes, or remove its EXIF "
-                    "orientation",
-                    sample->path, width, height, sample->width, sample->height);
     verdict->truth_count = sample->truth_count;
     verdict->truths = region_copy(&judge->region, sample->truths, sizeof(Truth) * sample->truth_count);
     if (!verdict->truths)
@@ -73,9 +79,12 @@ static PipelineRun run_of(const Judge *judge, int row) {
                          .max_detections = MOST_DETECTIONS};
 }
 
-static OfframpStatus judge_with(Judge *judge, Region *scratch, const Sample *sample, Verdict *verdict) {
+static OfframpStatus judge_with(Judge *judge, PipelineWorker *worker, Region *scratch, const Sample *sample,
+                                Verdict *verdict) {
     Frame frame;
     OfframpStatus status = photo_read(scratch, sample->path, &frame);
+    if (status == OFFRAMP_OK && judge->dataset->labelled)
+        status = check_size(sample, &frame);
     if (status != OFFRAMP_OK)
         return status == OFFRAMP_NO_MEMORY ? status : OFFRAMP_OK;
     Outcome *outcomes = REGION_NEW(&judge->region, Outcome, judge->row_count);
@@ -84,8 +93,8 @@ static OfframpStatus judge_with(Judge *judge, Region *scratch, const Sample *sam
     for (int i = 0; i < judge->row_count; i++) {
         const PipelineRun run = run_of(judge, judge->rows[i]);
         PipelineAnswer answer;
-        status = in_file(sample->path, i == 0 ? pipeline_run(judge->worker, &frame, &run, &answer)
-                                              : pipeline_run_again(judge->worker, &run, &answer));
+        status = in_file(sample->path, i == 0 ? pipeline_run(worker, &frame, &run, &answer)
+                                              : pipeline_run_again(worker, &run, &answer));
         if (status != OFFRAMP_OK)
             return answer.decoded || status == OFFRAMP_NO_MEMORY ? status : OFFRAMP_OK;
         if (i == 0)
@@ -97,10 +106,10 @@ static OfframpStatus judge_with(Judge *judge, Region *scratch, const Sample *sam
     return OFFRAMP_OK;
 }
 
-OfframpStatus judge_sample(Judge *judge, const Sample *sample, Verdict *verdict) {
+OfframpStatus judge_sample(Judge *judge, PipelineWorker *worker, const Sample *sample, Verdict *verdict) {
     Region scratch = {0};
     *verdict = (Verdict){0};
-    const OfframpStatus status = judge_with(judge, &scratch, sample, verdict);
+    const OfframpStatus status = judge_with(judge, worker, &scratch, sample, verdict);
     region_free(&scratch);
     return status;
 }

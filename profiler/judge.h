@@ -23,11 +23,10 @@ typedef struct {
     const Dataset *dataset;
     const int *rows; // In the order of running. If the data has no labels, the first gives the truths.
     int row_count;
-    PipelineWorker *worker;
     Region region; // Holds the verdicts' parts.
 } Judge;
 
-// An image that cannot be read is no failure: its verdict has no outcomes, and offramp_error() has the cause.
-OfframpStatus judge_sample(Judge *judge, const Sample *sample, Verdict *verdict);
+// An image that cannot be used is no failure: its verdict has no outcomes, and offramp_error() has the cause.
+OfframpStatus judge_sample(Judge *judge, PipelineWorker *worker, const Sample *sample, Verdict *verdict);
 
 #endif

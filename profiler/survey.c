@@ -1,34 +1,24 @@
 #include "profiler/survey.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "profiler/crew.h"
 #include "profiler/judge.h"
-
-typedef struct {
-    Survey *survey;
-    Judge judge;
-    pthread_t thread;
-} Hand;
 
 struct Survey {
     SurveyRequest request;
     Region region;
     int rows[TRADEOFFS_MAX_ROWS];
     int row_count;
-    Hand *hands;
-    int hand_count;
+    Judge *judges; // By hand.
+    int judge_count;
     Verdict *verdicts; // By sample.
     int *truth_counts; // By class.
     int images;        // That could be read.
-
-    pthread_mutex_t lock; // Guards what follows, and the calls to Progress.
-    int next, done;
-    OfframpStatus status;
-    const char *failure;
+    int done;
 };
 
 // Paths that share work run together: by falling size, so that each scale is decoded once, then by precision,
@@ -62,53 +52,31 @@ static void choose_rows(Survey *survey) {
     qsort_r(survey->rows, survey->row_count, sizeof(int), compare_rows, request);
 }
 
-// Reports the sample that was just judged, if any, and takes the next. -1 when there is no more to do.
-static int next_sample(Survey *survey, int last, OfframpStatus status) {
-    const SurveyRequest *request = &survey->request;
-    pthread_mutex_lock(&survey->lock);
-    if (status != OFFRAMP_OK && survey->status == OFFRAMP_OK) {
-        survey->status = status;
-        survey->failure = region_string(&survey->region, offramp_error());
-    }
-    if (last >= 0 && survey->status == OFFRAMP_OK) {
-        if (!survey->verdicts[last].outcomes)
-            request->progress->skip(offramp_error());
-        request->progress->advance(request->stage, ++survey->done, request->dataset->count);
-    }
-    const int next =
-        survey->status == OFFRAMP_OK && survey->next < request->dataset->count ? survey->next++ : -1;
-    pthread_mutex_unlock(&survey->lock);
-    return next;
+static OfframpStatus judge_one(void *context, int hand, int item, PipelineWorker *worker) {
+    Survey *survey = context;
+    return judge_sample(&survey->judges[hand], worker, &survey->request.dataset->samples[item],
+                        &survey->verdicts[item]);
 }
 
-static void *work(void *context) {
-    Hand *hand = context;
-    Survey *survey = hand->survey;
-    OfframpStatus status = pipeline_worker_create(hand->judge.model, &hand->judge.worker);
-    for (int sample = -1; (sample = next_sample(survey, sample, status)) >= 0;)
-        status =
-            judge_sample(&hand->judge, &survey->request.dataset->samples[sample], &survey->verdicts[sample]);
-    pipeline_worker_free(hand->judge.worker);
-    return NULL;
+static OfframpStatus report_one(void *context, int hand, int item, OfframpStatus status) {
+    (void)hand;
+    Survey *survey = context;
+    const SurveyRequest *request = &survey->request;
+    TRY(status);
+    if (!survey->verdicts[item].outcomes)
+        request->progress->skip(offramp_error());
+    request->progress->advance(request->stage, ++survey->done, request->dataset->count);
+    return OFFRAMP_OK;
 }
 
 static OfframpStatus judge_all(Survey *survey) {
     const SurveyRequest *request = &survey->request;
-    for (int i = 0; i < survey->hand_count; i++)
-        survey->hands[i] = (Hand){survey, .judge = {request->model, request->dataset, survey->rows,
-                                                    .row_count = survey->row_count}};
+    for (int i = 0; i < survey->judge_count; i++)
+        survey->judges[i] =
+            (Judge){request->model, request->dataset, survey->rows, .row_count = survey->row_count};
     request->progress->advance(request->stage, 0, request->dataset->count);
-    // If a thread cannot start, the others take its share.
-    int started = 1;
-    while (started < survey->hand_count &&
-           pthread_create(&survey->hands[started].thread, NULL, work, &survey->hands[started]) == 0)
-        started++;
-    work(&survey->hands[0]);
-    for (int i = 1; i < started; i++)
-        pthread_join(survey->hands[i].thread, NULL);
-    if (survey->status != OFFRAMP_OK)
-        return survey->failure ? FAIL(survey->status, "%s", survey->failure) : FAIL_NO_MEMORY();
-    return OFFRAMP_OK;
+    return crew_run(&(CrewJob){request->model, request->dataset->count, survey->judge_count,
+                               .work = judge_one, .finish = report_one, .context = survey});
 }
 
 static OfframpStatus count_truths(Survey *survey) {
@@ -122,7 +90,7 @@ static OfframpStatus count_truths(Survey *survey) {
         }
     }
     if (survey->images == 0)
-        return FAIL(OFFRAMP_INVALID, "none of the images of %s can be read", dataset->name);
+        return FAIL(OFFRAMP_INVALID, "none of the images of %s can be used", dataset->name);
     if (total == 0)
         return FAIL(OFFRAMP_IMPOSSIBLE,
                     "%s no objects in the %d images of %s, so accuracy cannot be measured",
@@ -132,13 +100,13 @@ static OfframpStatus count_truths(Survey *survey) {
 
 static OfframpStatus conduct(Survey *survey) {
     const SurveyRequest *request = &survey->request;
-    const int hand_count = MIN(request->threads, request->dataset->count);
-    survey->hands = REGION_NEW(&survey->region, Hand, hand_count);
+    const int judge_count = MIN(request->threads, request->dataset->count);
+    survey->judges = REGION_NEW(&survey->region, Judge, judge_count);
     survey->verdicts = REGION_NEW(&survey->region, Verdict, request->dataset->count);
     survey->truth_counts = REGION_NEW(&survey->region, int, request->model->info->label_count);
-    if (!survey->hands || !survey->verdicts || !survey->truth_counts)
+    if (!survey->judges || !survey->verdicts || !survey->truth_counts)
         return FAIL_NO_MEMORY();
-    survey->hand_count = hand_count;
+    survey->judge_count = judge_count;
     choose_rows(survey);
     TRY(judge_all(survey));
     return count_truths(survey);
@@ -148,7 +116,7 @@ OfframpStatus survey_run(const SurveyRequest *request, Survey **survey) {
     Survey *created = malloc(sizeof *created);
     if (!created)
         return FAIL_NO_MEMORY();
-    *created = (Survey){.request = *request, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *created = (Survey){.request = *request};
     const OfframpStatus status = conduct(created);
     if (status != OFFRAMP_OK) {
         survey_free(created);
@@ -161,8 +129,8 @@ OfframpStatus survey_run(const SurveyRequest *request, Survey **survey) {
 void survey_free(Survey *survey) {
     if (!survey)
         return;
-    for (int i = 0; i < survey->hand_count; i++)
-        region_free(&survey->hands[i].judge.region);
+    for (int i = 0; i < survey->judge_count; i++)
+        region_free(&survey->judges[i].region);
     region_free(&survey->region);
     free(survey);
 }
