@@ -15,4 +15,9 @@ static inline double clock_ms(void) {
     return clock_read_ms(CLOCK_MONOTONIC);
 }
 
+static inline struct timespec timespec_of_ms(double ms) {
+    const long long ns = (long long)(ms * 1e6);
+    return (struct timespec){.tv_sec = ns / 1000000000, .tv_nsec = ns % 1000000000};
+}
+
 #endif

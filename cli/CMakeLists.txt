@@ -1,4 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(offramp ${sources})
-target_link_libraries(offramp PRIVATE offramp_profiler)
+target_link_libraries(offramp PRIVATE offramp_profiler offramp_server)
 install(TARGETS offramp)

@@ -50,8 +50,7 @@ void account_set_budget(Account *account, const Budget *budget, const Moment *mo
     account->limited =
         is_set(budget->max_cpu_cores) || is_set(budget->max_watts) || is_set(budget->battery_joules);
     account->settled_at = moment->now;
-    if (budget->battery_joules != old.battery_joules ||
-        budget->battery_until_unix_ms != old.battery_until_unix_ms) {
+    if (!budget_same_battery(budget, &old)) {
         account->battery_spent_joules = 0;
         account->allowances[ALLOWANCE_BATTERY] = (Allowance){0};
     }

@@ -76,11 +76,15 @@ OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retr
     TRY(offer_make(scheduler, ticket, &offer));
 
     const Rung *least = &offer.ladder.rungs[offer.ladder.count - 1];
+    const double top_ms = offer.ladder.rungs[0].ms;
+    const bool pinned = offer.ladder.reason == REASON_PATH;
+    ticket->firm = is_set(offer.terms.max_latency_ms);
     const double latency_ms =
-        is_set(offer.terms.max_latency_ms)
-            ? offer.terms.max_latency_ms
-            : MAX(DEFAULT_LATENCY_MS, 2 * clock_time_ms(scheduler, ticket, least->ms, false));
-    ticket->deadline_at = ticket->arrived_at + latency_ms;
+        ticket->firm ? offer.terms.max_latency_ms
+                     : MAX(DEFAULT_LATENCY_MS,
+                           2 * clock_time_ms(scheduler, ticket, pinned ? top_ms : least->ms, false));
+    // A slow upload does not use up the default.
+    ticket->deadline_at = (ticket->firm ? ticket->arrived_at : now) + latency_ms;
     ticket->due_at = ticket->deadline_at - latency_ms * REPLY_SHARE;
     const bool pooled = may_pool(scheduler, source, &offer.terms);
     const double least_clock_ms = clock_time_ms(scheduler, ticket, least->ms, pooled);
@@ -89,9 +93,7 @@ OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retr
                     "no path can meet a deadline of %g ms; the fastest allowed is %s, at %.3g ms", latency_ms,
                     scheduler->ranking.z->rows[least->row].id, least_clock_ms);
     // A pinned frame waits for its path, unless that path could never be on time.
-    const double top_ms = offer.ladder.rungs[0].ms;
-    const bool holds_pin = offer.ladder.reason == REASON_PATH &&
-                           now + clock_time_ms(scheduler, ticket, top_ms, false) <= ticket->due_at;
+    const bool holds_pin = pinned && now + clock_time_ms(scheduler, ticket, top_ms, false) <= ticket->due_at;
     ticket->least_ms = holds_pin ? top_ms : least->ms;
 
     TRY(check_room(scheduler, source));

@@ -32,6 +32,10 @@ static inline bool terms_have_aim(const Terms *terms) {
     return terms->pin != NO_ROW || is_set(terms->target_accuracy);
 }
 
+static inline bool budget_same_battery(const Budget *a, const Budget *b) {
+    return a->battery_joules == b->battery_joules && a->battery_until_unix_ms == b->battery_until_unix_ms;
+}
+
 // The tighter of each bound, and the inner scope's aim if it has one.
 Terms terms_combine(const Terms *outer, const Terms *inner);
 

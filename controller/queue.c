@@ -74,6 +74,11 @@ Ticket *scheduler_expire(Scheduler *scheduler, double *next_at) {
     return NULL;
 }
 
+Ticket *scheduler_withdraw(Scheduler *scheduler) {
+    Source *source = LIST_FIRST(&scheduler->waiting_sources);
+    return source ? remove_first(scheduler, source) : NULL;
+}
+
 // The rank of the frame that has every core, or 0.
 static double pooled_rank(const Scheduler *scheduler) {
     const Ticket *ticket;
@@ -206,7 +211,8 @@ bool scheduler_can_spare(Scheduler *scheduler, Source *source, double ms) {
     LIST_FOREACH(waiting, &scheduler->waiting_sources, waiting_link)
         queue_ms += waiting->waiting_ms * slowdown / scheduler->workers;
     LIST_FOREACH(waiting, &scheduler->waiting_sources, waiting_link)
-        if (scheduler_expiry(scheduler, TAILQ_FIRST(&waiting->waiting)) < scheduler->moment.now + queue_ms)
+        if (source_priority(waiting) > source_priority(source) ||
+            scheduler_expiry(scheduler, TAILQ_FIRST(&waiting->waiting)) < scheduler->moment.now + queue_ms)
             return false;
     return true;
 }

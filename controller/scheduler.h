@@ -27,6 +27,8 @@ typedef struct Ticket {
     double arrived_at;
 
     // Set on admission.
+    bool
+        firm; // Somebody set its deadline. The default one steers the frame, but never stops its last chance.
     double deadline_at;
     double due_at;   // A little before the deadline, to leave time for the reply.
     double least_ms; // Nominal, on the fastest path that it will be given.
@@ -107,6 +109,9 @@ double scheduler_expiry(const Scheduler *scheduler, const Ticket *ticket);
 // Takes out one frame that is past its expiry. If there is none, `next_at` is when to ask again.
 Ticket *scheduler_expire(Scheduler *scheduler, double *next_at);
 
+// Takes out any waiting frame, or gives NULL.
+Ticket *scheduler_withdraw(Scheduler *scheduler);
+
 // Takes out the frame whose turn it is, which must then be started or dropped. If there is none, `next_at` is
 // when an average ceiling will let one go, or INFINITY.
 Ticket *scheduler_take(Scheduler *scheduler, double *next_at);
@@ -120,9 +125,8 @@ bool scheduler_wants_yield(const Scheduler *scheduler, const Ticket *ticket);
 typedef struct {
     double cpu_ms;  // On all cores, decoding included.
     double wall_ms; // The same on the clock.
-    // These two are 0 unless the path ran whole, on one core or on all of them.
     double decode_cpu_ms;
-    Observation run;
+    Observation run; // Its cpu_ms is 0 if the run says nothing of its path's cost.
 } Work;
 
 // Ends a started frame, answered or not.
@@ -136,7 +140,8 @@ void scheduler_requeue(Scheduler *scheduler, Ticket *ticket);
 // Whether nothing is running or waiting, and the node's average ceilings have room.
 bool scheduler_is_idle(const Scheduler *scheduler);
 
-// Whether a worker may spend a nominal `ms` for a source without making a waiting frame late.
+// Whether a worker may spend a nominal `ms` for a source without making a waiting frame late, or delaying one
+// of higher priority.
 bool scheduler_can_spare(Scheduler *scheduler, Source *source, double ms);
 
 // Counts a source's work against its share and its ceilings.

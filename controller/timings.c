@@ -50,7 +50,9 @@ void timings_observe(Timings *timings, const Observation *run, double now) {
     timings->contention += gain * (contention - timings->contention);
 
     const double ratio = run->cpu_ms / (timings->ms_per_gmac[row] * run->gmacs * timings->drift);
-    if (!timings->timed[row] && !run->pooled) {
+    if (run->partial) {
+        timings->drift *= pow(CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 1, 2), gain);
+    } else if (!timings->timed[row] && !run->pooled) {
         timings->ms_per_gmac[row] *= ratio;
         timings->timed[row] = true;
         estimate_untimed_rows(timings);

@@ -19,12 +19,14 @@ typedef struct {
     double observed_at, relaxed_at;
 } Timings;
 
-// One whole run from pixels to boxes.
+// One run from pixels to boxes.
 typedef struct {
     int row;
-    double gmacs;
+    double gmacs;           // That it did.
     double cpu_ms, wall_ms; // Of the thread that led it.
     bool pooled;
+    bool
+        partial; // It fell behind and was stopped. That says how slow the CPU is, but not what the row costs.
 } Observation;
 
 void timings_init(Timings *timings, const Tradeoffs *z);

@@ -23,6 +23,7 @@ typedef Offramp__V1__Result ApiResult;
 typedef Offramp__V1__SourceStatus ApiSourceStatus;
 typedef Offramp__V1__Status ApiStatus;
 typedef Offramp__V1__Tradeoffs ApiTradeoffs;
+typedef Offramp__V1__TradeoffsRequest ApiTradeoffsRequest;
 typedef Offramp__V1__Usage ApiUsage;
 
 // The descriptor of a message, from its name in snake case: API_TYPE(detect_request).
@@ -36,7 +37,8 @@ void *api_new(Region *region, const ProtobufCMessageDescriptor *type);
 void *api_new_list(Region *region, const ProtobufCMessageDescriptor *type, size_t count);
 #define API_NEW_LIST(region, name, count) api_new_list(region, API_TYPE(name), (size_t)(count))
 
-// Sets an optional number or flag.
+// An optional number or flag.
+#define API_GET(message, field, if_unset) ((message)->has_##field ? (message)->field : (if_unset))
 #define API_SET(message, field, value) ((message)->has_##field = 1, (message)->field = (value))
 
 #endif

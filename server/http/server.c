@@ -1,0 +1,165 @@
+#include "server/http/server.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "server/http/body.h"
+#include "server/http/linger.h"
+#include "server/http/routes.h"
+
+// The limit leaves room under the usual 1,024 open files. Half of a connection's memory is its read buffer.
+enum { MOST_CONNECTIONS = 960, CONNECTION_BYTES = 64 * 1024, IDLE_SECONDS = 60, LAST_REPLIES_MS = 1000 };
+
+struct HttpServer {
+    Node *node;
+    struct MHD_Daemon *daemon;
+    atomic_int
+        unanswered; // Requests that have arrived whole. The daemon must not stop while one is suspended.
+};
+
+// A connection may be resumed only after it has been suspended, and the node may be done before that.
+static void resume_if_second(DetectCall *call) {
+    Exchange *exchange = (Exchange *)call;
+    if (atomic_exchange(&exchange->may_resume, true))
+        MHD_resume_connection(exchange->connection);
+}
+
+// libmicrohttpd does not watch a suspended connection.
+static bool has_hung_up(DetectCall *call) {
+    struct pollfd peer = {((Exchange *)call)->socket, POLLRDHUP, 0};
+    return poll(&peer, 1, 0) == 1;
+}
+
+static enum MHD_Result send_response(Exchange *exchange) {
+    // A client that is slow to read must not hold its frame's memory.
+    body_free(exchange);
+    return exchange->response ? MHD_queue_response(exchange->connection, exchange->code, exchange->response)
+                              : MHD_NO;
+}
+
+// A page on another site can make a browser send requests here, under this machine's name or under its own.
+static void check_site(Exchange *exchange) {
+    const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
+    const char *origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN);
+    if (host && !host_is_loopback(host))
+        respond_with_error(exchange, MHD_HTTP_FORBIDDEN, "forbidden",
+                           "the Host header must be localhost or a loopback address");
+    else if (origin && !(host && origin_matches_host(origin, host)))
+        respond_with_error(exchange, MHD_HTTP_FORBIDDEN, "forbidden",
+                           "the Origin header names another site, whose pages may not use this node");
+}
+
+static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connection, const char *path,
+                             const char *method, void **state) {
+    Region region = {0};
+    Exchange *exchange = *state = REGION_NEW(&region, Exchange, 1);
+    if (!exchange)
+        return MHD_NO;
+    exchange->region = region;
+    exchange->node = server->node;
+    exchange->connection = connection;
+    exchange->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    exchange->call = (DetectCall){.arrived_at = clock_ms(),
+                                  .region = &exchange->region,
+                                  .done = resume_if_second,
+                                  .is_abandoned = has_hung_up};
+    check_site(exchange);
+    if (!exchange->code)
+        route_find(exchange, method, path);
+    const OfframpStatus status = exchange->code ? OFFRAMP_OK : body_check_headers(exchange);
+    if (status != OFFRAMP_OK)
+        respond_with_failure(exchange, status, offramp_error());
+    exchange->refused_early = exchange->code != 0;
+    return exchange->refused_early ? send_response(exchange) : MHD_YES;
+}
+
+static enum MHD_Result handle(HttpServer *server, Exchange *exchange) {
+    exchange->is_handled = true;
+    atomic_fetch_add(&server->unanswered, 1);
+    const bool has_body = exchange->body_status == OFFRAMP_OK;
+    const OfframpStatus status = has_body ? exchange->route->handle(exchange) : exchange->body_status;
+    if (exchange->is_queued) {
+        MHD_suspend_connection(exchange->connection);
+        resume_if_second(&exchange->call);
+        return MHD_YES;
+    }
+    if (status != OFFRAMP_OK)
+        respond_with_failure(exchange, status, has_body ? offramp_error() : exchange->body_message);
+    return send_response(exchange);
+}
+
+// libmicrohttpd calls this with the headers, with each piece of the body, at its end, and after a resume.
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *bytes, size_t *size,
+                                  void **state) {
+    (void)version;
+    HttpServer *server = context;
+    Exchange *exchange = *state;
+    if (!exchange)
+        return begin(server, connection, path, method, state);
+    if (*size > 0) {
+        const bool goes_on = body_add(exchange, bytes, *size);
+        *size = 0;
+        return goes_on ? MHD_YES : MHD_NO;
+    }
+    if (!exchange->is_queued)
+        return handle(server, exchange);
+    respond_with_outcome(exchange);
+    return send_response(exchange);
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode why) {
+    (void)connection;
+    HttpServer *server = context;
+    Exchange *exchange = *state;
+    if (!exchange)
+        return;
+    if (exchange->refused_early && why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        linger_on(exchange->socket);
+    if (exchange->is_handled)
+        atomic_fetch_sub(&server->unanswered, 1);
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    body_free(exchange);
+    Region region = exchange->region;
+    region_free(&region);
+    *state = NULL;
+}
+
+OfframpStatus http_server_start(Node *node, const Listener *listener, int threads, HttpServer **started) {
+    HttpServer *server = calloc(1, sizeof *server);
+    if (!server)
+        return FAIL_NO_MEMORY();
+    server->node = node;
+    const struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                                      on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon) {
+        free(server);
+        return FAIL(OFFRAMP_SYSTEM, "cannot start serving HTTP on %s", listener->address);
+    }
+    *started = server;
+    return OFFRAMP_OK;
+}
+
+void http_server_stop(HttpServer *server) {
+    if (!server)
+        return;
+    const double end = clock_ms() + LAST_REPLIES_MS;
+    while (atomic_load(&server->unanswered) > 0 && clock_ms() < end)
+        usleep(1000);
+    MHD_stop_daemon(server->daemon);
+    free(server);
+}

@@ -1,0 +1,200 @@
+#include "server/node/attempt.h"
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "controller/deadline.h"
+
+#define CLIENT_CHECK_MS 2.0
+// A run that should leave, but has passed no exit, looks again after this much more of its work.
+#define EXIT_CHECK_PROGRESS 0.05
+// The pace of less than this says little of the whole run's.
+#define TELLING_PROGRESS 0.15
+
+typedef enum { STOP_NONE, STOP_UNPOOL, STOP_LEAVE, STOP_YIELD, STOP_LATE, STOP_ABANDONED, STOP_CLOSING } Stop;
+
+typedef struct {
+    Worker *worker;
+    Job *job;
+    PipelineRun run;
+    RunTimes times;
+    double earlier_progress; // Of the calls before this one, since each reports only its own.
+    double progress, may_leave_from;
+    double client_checked_at;
+    Stop stop;
+} Watch;
+
+typedef struct {
+    double wall_ms, cpu_ms;
+} Stopwatch;
+
+static Stopwatch stopwatch_read(Stopwatch since) {
+    return (Stopwatch){clock_ms() - since.wall_ms, clock_read_ms(CLOCK_THREAD_CPUTIME_ID) - since.cpu_ms};
+}
+
+// Adds one call into the pipeline. The pool's helpers are taken to be as busy as the thread that leads them.
+static void add_call(Work *work, Stopwatch start, const PipelineAnswer *answer, int threads) {
+    const Stopwatch used = stopwatch_read(start);
+    const double decode_cpu_ms = used.cpu_ms * answer->decode_ms / used.wall_ms;
+    work->wall_ms += used.wall_ms;
+    work->cpu_ms += decode_cpu_ms + (used.cpu_ms - decode_cpu_ms) * threads;
+    work->decode_cpu_ms += decode_cpu_ms;
+    work->run.gmacs = answer->gmacs;
+    work->run.cpu_ms = used.cpu_ms - decode_cpu_ms;
+    work->run.wall_ms = used.wall_ms - answer->decode_ms;
+}
+
+static Stop deadline_stop(Watch *watch, double now) {
+    RunTimes *times = &watch->times;
+    if (times->started_at == 0) {
+        times->started_at = now;
+        // A slow decode or a path's first use is no reason to fail a frame for which nobody set a deadline.
+        if (!watch->job->ticket.firm && now + times->planned_ms > times->due_at)
+            times->due_at = INFINITY;
+    }
+    const RunVerdict verdict = run_verdict(times, now, watch->progress);
+    if (verdict == RUN_GIVE_UP)
+        return STOP_LATE;
+    return verdict == RUN_LEAVE && watch->progress >= watch->may_leave_from ? STOP_LEAVE : STOP_NONE;
+}
+
+static bool client_has_gone(Watch *watch, double now) {
+    if (now - watch->client_checked_at < CLIENT_CHECK_MS)
+        return false;
+    watch->client_checked_at = now;
+    return watch->job->call->is_abandoned(watch->job->call);
+}
+
+static Stop reason_to_stop(Watch *watch) {
+    const Worker *worker = watch->worker;
+    const double now = clock_ms();
+    if (atomic_load(&worker->node->is_cancelling))
+        return STOP_CLOSING;
+    if (client_has_gone(watch, now))
+        return STOP_ABANDONED;
+    if (atomic_load(&worker->must_yield))
+        return STOP_YIELD;
+    if (watch->run.pool && !atomic_load(&worker->may_pool))
+        return STOP_UNPOOL;
+    return deadline_stop(watch, now);
+}
+
+static bool should_stop(void *context, float progress) {
+    Watch *watch = context;
+    watch->progress = watch->earlier_progress + (1 - watch->earlier_progress) * progress;
+    watch->stop = reason_to_stop(watch);
+    return watch->stop != STOP_NONE;
+}
+
+// Sets up the next call after a stop, if the frame goes on.
+static bool goes_on(Watch *watch, Attempt *attempt) {
+    watch->earlier_progress = watch->progress;
+    if (watch->stop == STOP_UNPOOL) {
+        watch->run.pool = NULL;
+        return true;
+    }
+    if (watch->stop != STOP_LEAVE)
+        return false;
+    const int passed = pipeline_passed_exit(watch->worker->pipeline);
+    watch->may_leave_from = watch->progress + EXIT_CHECK_PROGRESS;
+    if (passed != NO_ROW) {
+        watch->run.row = passed;
+        watch->may_leave_from = INFINITY;
+        attempt->outcome = ATTEMPT_CUT_SHORT;
+    }
+    return true;
+}
+
+// A run that fell behind is evidence too. Otherwise a CPU that slowed down would cut every run short for
+// ever.
+static Observation observation_of(const Watch *watch, Observation run) {
+    if (watch->stop == STOP_NONE)
+        return run;
+    const bool fell_behind = watch->stop == STOP_LEAVE || watch->stop == STOP_LATE;
+    run.partial = true;
+    run.gmacs *= watch->progress;
+    return fell_behind && watch->progress > TELLING_PROGRESS ? run : (Observation){0};
+}
+
+static OfframpStatus call_pipeline(Watch *watch, Attempt *attempt, bool again) {
+    const Worker *worker = watch->worker;
+    const Stopwatch start = stopwatch_read((Stopwatch){0});
+    watch->stop = STOP_NONE;
+    const OfframpStatus status =
+        again ? pipeline_run_again(worker->pipeline, &watch->run, &attempt->answer)
+              : pipeline_run(worker->pipeline, &watch->job->frame, &watch->run, &attempt->answer);
+    add_call(&attempt->work, start, &attempt->answer, watch->run.pool ? worker->node->options.threads : 1);
+    return status;
+}
+
+static OfframpStatus run_watched(Watch *watch, Attempt *attempt) {
+    OfframpStatus status = call_pipeline(watch, attempt, false);
+    const bool failed = status != OFFRAMP_OK && status != OFFRAMP_CANCELLED;
+    const Observation first = failed ? (Observation){0} : observation_of(watch, attempt->work.run);
+    while (status == OFFRAMP_CANCELLED && goes_on(watch, attempt))
+        status = call_pipeline(watch, attempt, true);
+    attempt->work.run = first;
+    return status;
+}
+
+static void explain_stop(Stop stop, Attempt *attempt) {
+    attempt->outcome = ATTEMPT_FAILED;
+    if (stop == STOP_YIELD) {
+        attempt->outcome = ATTEMPT_YIELDED;
+    } else if (stop == STOP_ABANDONED) {
+        attempt->outcome = ATTEMPT_ABANDONED;
+        attempt->status = FAIL(OFFRAMP_CANCELLED, "the client closed its connection before the answer");
+    } else if (stop == STOP_CLOSING) {
+        attempt->status = FAIL(OFFRAMP_BUSY, "the node is stopping");
+    } else if (stop == STOP_LATE) {
+        attempt->status = FAIL(OFFRAMP_CANCELLED, "the deadline passed while the frame ran");
+    }
+}
+
+static OfframpStatus reserve_decoding(Node *node, const Frame *frame, int row, size_t *bytes) {
+    *bytes = frame_decode_bytes(frame, node->model->z.rows[row].path.size);
+    return node_reserve_bytes(node, *bytes);
+}
+
+static void release_decoding(Worker *worker, size_t bytes) {
+    pipeline_worker_trim(worker->pipeline);
+    node_release_bytes(worker->node, bytes);
+}
+
+Attempt attempt_run(Worker *worker, Job *job) {
+    Node *node = worker->node;
+    const Ticket *ticket = &job->ticket;
+    const bool pooled = atomic_load(&worker->may_pool);
+    Attempt attempt = {.started_at = clock_ms(), .work.run = {.row = ticket->row, .pooled = pooled}};
+    Watch watch = {worker, job,
+                   .run = {ticket->row, job->min_score, job->max_detections, pooled ? node->pool : NULL,
+                           should_stop, &watch},
+                   .times = {.planned_ms = ticket->planned_ms,
+                             .due_at = ticket->due_at,
+                             .deadline_at = ticket->firm ? ticket->deadline_at : INFINITY}};
+    size_t bytes = 0;
+    if (client_has_gone(&watch, attempt.started_at))
+        watch.stop = STOP_ABANDONED;
+    else
+        attempt.status = reserve_decoding(node, &job->frame, ticket->row, &bytes);
+    if (watch.stop == STOP_NONE && attempt.status == OFFRAMP_OK) {
+        attempt.status = run_watched(&watch, &attempt);
+        release_decoding(worker, bytes);
+    }
+    if (watch.stop != STOP_NONE || attempt.status != OFFRAMP_OK)
+        explain_stop(watch.stop, &attempt);
+    attempt.row = watch.run.row;
+    return attempt;
+}
+
+OfframpStatus attempt_chore(Worker *worker, const Frame *frame, const PipelineRun *run,
+                            PipelineAnswer *answer, Work *work) {
+    *work = (Work){.run.row = run->row};
+    size_t bytes;
+    TRY(reserve_decoding(worker->node, frame, run->row, &bytes));
+    const Stopwatch start = stopwatch_read((Stopwatch){0});
+    const OfframpStatus status = pipeline_run(worker->pipeline, frame, run, answer);
+    add_call(work, start, answer, 1);
+    release_decoding(worker, bytes);
+    return status;
+}

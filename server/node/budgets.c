@@ -1,0 +1,190 @@
+// Reading, changing and keeping budgets.
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "proto/json.h"
+#include "server/node/state.h"
+
+OfframpStatus node_get_budget(Node *node, const char *source, Region *region, ApiBudget **budget) {
+    TRY(scope_check_name(source));
+    node_lock(node);
+    const Scope *scope = scope_find(node, source);
+    const OfframpStatus status = rules_state(scope ? &scope->rules : &NO_RULES, region, budget);
+    node_unlock(node);
+    return status;
+}
+
+static OfframpStatus merge_json(json_t *merged, const ApiBudgetUpdate *update) {
+    for (size_t i = 0; i < update->n_clear; i++) {
+        const ProtobufCFieldDescriptor *field;
+        TRY(message_find_field(API_TYPE(budget), update->clear[i], &field));
+        json_object_del(merged, field->name);
+    }
+    if (update->budget && json_object_update_new(merged, message_to_json(&update->budget->base)) != 0)
+        return FAIL_NO_MEMORY();
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus merge(const Rules *old, const ApiBudgetUpdate *update, Region *region,
+                           ApiBudget **budget) {
+    json_t *merged = update->merge && old->stated ? json_loads(old->stated, 0, NULL) : json_object();
+    *budget = API_NEW(region, budget);
+    OfframpStatus status = merged && *budget ? merge_json(merged, update) : FAIL_NO_MEMORY();
+    if (status == OFFRAMP_OK)
+        status = message_from_json(&(*budget)->base, merged, region);
+    json_decref(merged);
+    return status;
+}
+
+static int count_source_budgets(const Node *node) {
+    int count = 0;
+    for (int i = 0; i < node->source_count; i++)
+        count += node->sources[i]->rules.stated != NULL;
+    return count;
+}
+
+// `spent` is what the new budget's battery starts from.
+static OfframpStatus check_change(Node *node, const Scope *scope, const Rules *rules, double *spent) {
+    const Budget *budget = &rules->budget;
+    const bool same_battery = budget_same_battery(budget, &scope->rules.budget);
+    *spent = same_battery ? scheduler_account(&node->scheduler, scope->source)->battery_spent_joules : 0;
+    if (!same_battery && budget->battery_until_unix_ms <= node->scheduler.moment.unix_ms)
+        return FAIL(OFFRAMP_IMPOSSIBLE, "battery.until has already passed");
+    if (scope->source && rules->stated && !scope->rules.stated &&
+        count_source_budgets(node) == MAX_SOURCE_BUDGETS)
+        return FAIL(OFFRAMP_IMPOSSIBLE, "%d sources have budgets, which is the limit; delete one first",
+                    MAX_SOURCE_BUDGETS);
+    return scheduler_check_budget(&node->scheduler, scope->source, budget);
+}
+
+// Takes the rules, and leaves the old ones in their place.
+static void apply(Node *node, Scope *scope, Rules *rules, double spent) {
+    const Rules old = scope->rules;
+    scope->rules = *rules;
+    *rules = old;
+    scope->battery_saved_joules = spent;
+    scheduler_set_budget(&node->scheduler, scope->source, &scope->rules.budget);
+    usage_restart(&scope->usage, node->scheduler.moment.now);
+}
+
+// The settings lock keeps the scope's rules still, and frames go on while the disk is written.
+static OfframpStatus change(Node *node, Scope *scope, Rules *rules) {
+    double spent;
+    node_lock(node);
+    const OfframpStatus status = check_change(node, scope, rules, &spent);
+    node_unlock(node);
+    TRY(status);
+    if (node->store)
+        TRY(settings_store_put_budget(node->store, &(StoredBudget){scope->name, rules->stated, spent}));
+    node_lock(node);
+    apply(node, scope, rules, spent);
+    node_unlock(node);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus update_scope(Node *node, Scope *scope, const ApiBudgetUpdate *update, Region *region,
+                                  ApiBudget **budget) {
+    TRY(merge(&scope->rules, update, region, budget));
+    Rules rules;
+    TRY(rules_read(node->model, *budget, &rules));
+    const OfframpStatus status = change(node, scope, &rules);
+    rules_free(&rules);
+    return status;
+}
+
+OfframpStatus node_update_budget(Node *node, const ApiBudgetUpdate *update, Region *region,
+                                 ApiBudget **budget) {
+    TRY(scope_check_name(update->source));
+    Scope *scope;
+    node_lock(node);
+    OfframpStatus status = scope_hold(node, update->source, &scope);
+    node_unlock(node);
+    TRY(status);
+    pthread_mutex_lock(&node->settings_lock);
+    status = update_scope(node, scope, update, region, budget);
+    pthread_mutex_unlock(&node->settings_lock);
+    node_lock(node);
+    scope->holds--;
+    node_unlock(node);
+    return status;
+}
+
+OfframpStatus node_boost(Node *node, ApiBoostRequest *request) {
+    TRY(scope_check_name(request->source));
+    TRY(check_range("seconds", API_GET(request, seconds, NAN), 0, MAX_BOOST_SECONDS));
+    Scope *scope;
+    node_lock(node);
+    const OfframpStatus status = scope_hold(node, request->source, &scope);
+    if (status == OFFRAMP_OK) {
+        const Rules *rules = scope->rules.boosts_on ? &scope->rules : &node->own.rules;
+        if (!request->has_seconds)
+            API_SET(request, seconds, rules->boost_seconds);
+        scheduler_account(&node->scheduler, scope->source)->boost_until =
+            node->scheduler.moment.now + request->seconds * 1e3;
+        scope->holds--;
+    }
+    node_unlock(node);
+    return status;
+}
+
+// Times and idle power are not checked again: they pass, and a node must come back after a restart.
+static OfframpStatus restore(Node *node, const StoredBudget *stored, Region *region) {
+    ApiBudget *stated;
+    Rules rules;
+    Scope *scope;
+    TRY(rules_state(&(Rules){.stated = (char *)stored->json}, region, &stated));
+    TRY(scope_hold(node, *stored->source ? stored->source : NULL, &scope));
+    scope->holds--;
+    TRY(rules_read(node->model, stated, &rules));
+    apply(node, scope, &rules, stored->battery_spent_joules);
+    scheduler_account(&node->scheduler, scope->source)->battery_spent_joules = stored->battery_spent_joules;
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus restore_or_explain(void *context, const StoredBudget *stored) {
+    Node *node = context;
+    Region region = {0};
+    node_lock(node);
+    const OfframpStatus status = restore(node, stored, &region);
+    node_unlock(node);
+    region_free(&region);
+    if (status == OFFRAMP_OK)
+        return status;
+    return FAIL(status,
+                "the stored budget of %s%s does not suit this model, so change it under the old model or "
+                "use another --state-dir: %s",
+                *stored->source ? "source " : "the node", stored->source, offramp_error());
+}
+
+OfframpStatus budgets_restore(Node *node) {
+    return node->store ? settings_store_each_budget(node->store, restore_or_explain, node) : OFFRAMP_OK;
+}
+
+void budgets_save_batteries(Node *node, double least_share) {
+    if (!node->store)
+        return;
+    // A scope with a budget keeps its place and its rules while the settings lock is held.
+    Scope *changed[MAX_SOURCES + 1];
+    int count = 0;
+    pthread_mutex_lock(&node->settings_lock);
+    node_lock(node);
+    for (int i = -1; i < node->source_count; i++) {
+        Scope *scope = i < 0 ? &node->own : node->sources[i];
+        const double spent = scheduler_account(&node->scheduler, scope->source)->battery_spent_joules;
+        const double joules = scope->rules.budget.battery_joules;
+        if (scope->battery_saved_joules < joules &&
+            spent - scope->battery_saved_joules > least_share * joules) {
+            scope->battery_saved_joules = spent;
+            changed[count++] = scope;
+        }
+    }
+    node_unlock(node);
+    for (int i = 0; i < count; i++) {
+        const StoredBudget stored = {changed[i]->name, changed[i]->rules.stated,
+                                     changed[i]->battery_saved_joules};
+        if (settings_store_put_budget(node->store, &stored) != OFFRAMP_OK)
+            LOG_WARNING("what a battery has spent was not saved: %s", offramp_error());
+    }
+    pthread_mutex_unlock(&node->settings_lock);
+}

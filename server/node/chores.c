@@ -1,0 +1,136 @@
+#include "server/node/chores.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "pipeline/sample.h"
+#include "server/node/attempt.h"
+
+// The first run plans and packs. The faster of the others is kept, since noise only adds time.
+enum { TIMING_RUNS = 3, WARM_UP_RUNS = 2 };
+// Audits that found no time to spare are not saved up beyond this.
+#define MOST_AUDITS_DUE 2.0
+
+static bool frame_has_come(void *context, float progress) {
+    (void)progress;
+    const Worker *worker = context;
+    return atomic_load(&worker->job) || atomic_load(&worker->node->is_draining);
+}
+
+static OfframpStatus time_row(Worker *worker, int row, int runs) {
+    size_t size;
+    const void *bytes = sample_photo(&size);
+    Frame frame;
+    TRY(frame_probe(bytes, size, &frame));
+    const PipelineRun run = {row, DEFAULT_MIN_SCORE, .should_stop = frame_has_come, .context = worker};
+    Observation fastest = {.cpu_ms = INFINITY};
+    for (int i = 0; i < runs; i++) {
+        PipelineAnswer answer;
+        Work work;
+        TRY(attempt_chore(worker, &frame, &run, &answer, &work));
+        if (work.run.cpu_ms < fastest.cpu_ms)
+            fastest = work.run;
+    }
+    Scheduler *scheduler = &worker->node->scheduler;
+    node_lock(worker->node);
+    scheduler->timings.warm[row] = true;
+    timings_observe(&scheduler->timings, &fastest, scheduler->moment.now);
+    node_unlock(worker->node);
+    return OFFRAMP_OK;
+}
+
+OfframpStatus chore_warm_up(Worker *worker) {
+    return time_row(worker, tradeoffs_preferred(&worker->node->model->z, 0), WARM_UP_RUNS);
+}
+
+static int next_row_to_time(Node *node) {
+    int row = NO_ROW;
+    node_lock(node);
+    if (node->rows_left_to_time > 0 && scheduler_is_idle(&node->scheduler)) {
+        row = timings_next_to_time(&node->scheduler.timings);
+        if (row == NO_ROW)
+            node->rows_left_to_time = 0;
+    }
+    node_unlock(node);
+    return row;
+}
+
+void chore_time_paths(Worker *worker) {
+    Node *node = worker->node;
+    while (node->rows_left_to_time > 0) {
+        const int row = next_row_to_time(node);
+        if (row == NO_ROW || time_row(worker, row, TIMING_RUNS) == OFFRAMP_CANCELLED)
+            return;
+        node->rows_left_to_time--;
+    }
+}
+
+static bool must_give_way(void *context, float progress) {
+    (void)progress;
+    const Worker *worker = context;
+    return atomic_load(&worker->must_yield) || atomic_load(&worker->node->is_draining);
+}
+
+void audit_consider(Worker *worker, const Job *job, const PipelineAnswer *answer, Audit *audit) {
+    Node *node = worker->node;
+    Scope *scope = job->scope;
+    const double share =
+        is_set(scope->rules.audit_share) ? scope->rules.audit_share : node->own.rules.audit_share;
+    if (!(share > 0))
+        return;
+    const int best = tradeoffs_preferred(&node->model->z, job->ticket.frame.long_side);
+    const double *quality = node->scheduler.ranking.quality;
+    if (quality[job->ticket.row] >= quality[best])
+        return;
+    scope->audits_due = MIN(scope->audits_due + share, MOST_AUDITS_DUE);
+    const double ms = node->scheduler.timings.ms_per_gmac[best] * job->gmacs[best];
+    if (scope->audits_due < 1 || !scheduler_can_spare(&node->scheduler, scope->source, ms) ||
+        node_reserve_bytes(node, job->frame.size) != OFFRAMP_OK)
+        return;
+    void *bytes = malloc(job->frame.size);
+    if (!bytes) {
+        node_release_bytes(node, job->frame.size);
+        return;
+    }
+    audit->frame =
+        (Frame){memcpy(bytes, job->frame.bytes, job->frame.size), job->frame.size, job->frame.info};
+    audit->run = (PipelineRun){best, job->min_score, job->max_detections, NULL, must_give_way, worker};
+    audit->cheap_count = MIN(answer->count, AUDITED_DETECTIONS);
+    for (int i = 0; i < audit->cheap_count; i++)
+        audit->cheap[i] = answer->detections[i];
+    scope->audits_due--;
+    scope->holds++;
+    worker->audited = scope;
+    worker->audit_ms = ms;
+    atomic_store(&worker->must_yield, false);
+}
+
+static void count_audit(Usage *usage, double agreed) {
+    usage->audits++;
+    usage->agreement += agreed;
+}
+
+void audit_run(Worker *worker, Audit *audit) {
+    Node *node = worker->node;
+    PipelineAnswer best;
+    Work work;
+    const bool ran = attempt_chore(worker, &audit->frame, &audit->run, &best, &work) == OFFRAMP_OK;
+    const double agreed = ran ? agreement(audit->cheap, audit->cheap_count, best.detections, best.count) : 0;
+    free((void *)audit->frame.bytes);
+    node_release_bytes(node, audit->frame.size);
+
+    node_lock(node);
+    Scope *scope = worker->audited;
+    scheduler_charge(&node->scheduler, scope->source, work.cpu_ms);
+    scope_count(node, scope, (Tally){.cpu_ms = work.cpu_ms});
+    if (ran) {
+        count_audit(&scope->usage, agreed);
+        count_audit(&node->own.usage, agreed);
+        timings_observe(&node->scheduler.timings, &work.run, node->scheduler.moment.now);
+    }
+    scope->holds--;
+    worker->audited = NULL;
+    node_unlock(node);
+}

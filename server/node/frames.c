@@ -1,0 +1,161 @@
+// How a frame enters the node, and how it leaves.
+#include <limits.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "base/timestamp.h"
+#include "server/node/state.h"
+
+enum { MAX_FRAME_ID_BYTES = 256 };
+
+OfframpStatus node_reserve_bytes(Node *node, size_t bytes) {
+    size_t held = atomic_load(&node->frame_bytes);
+    do {
+        if (bytes > node->options.frame_bytes - held)
+            return FAIL(OFFRAMP_BUSY, "other frames are using the node's %zu MB of --frame-memory",
+                        node->options.frame_bytes / 1000000);
+    } while (!atomic_compare_exchange_weak(&node->frame_bytes, &held, held + bytes));
+    return OFFRAMP_OK;
+}
+
+void node_release_bytes(Node *node, size_t bytes) {
+    atomic_fetch_sub(&node->frame_bytes, bytes);
+}
+
+OfframpStatus check_model_name(const char *name) {
+    if (name && strcmp(name, MODEL_NAME) != 0)
+        return FAIL(OFFRAMP_NOT_FOUND, "there is no model \"%.64s\"; this node has \"" MODEL_NAME "\"", name);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus check_request(const Node *node, const DetectCall *call) {
+    const ApiDetectRequest *request = call->request;
+    TRY(check_model_name(request->model));
+    if (call->task != node->model->info->task)
+        return FAIL(OFFRAMP_IMPOSSIBLE, call->task == OFFRAMP_DETECTOR
+                                            ? "the model is a classifier; use classify"
+                                            : "the model is a detector; use detect");
+    TRY(scope_check_name(request->source));
+    if (request->frame_id && strlen(request->frame_id) > MAX_FRAME_ID_BYTES)
+        return FAIL(OFFRAMP_INVALID, "frame_id is longer than %d bytes", MAX_FRAME_ID_BYTES);
+    double captured;
+    if (request->captured_at && timestamp_parse(request->captured_at, &captured) != OFFRAMP_OK)
+        return FAIL(OFFRAMP_INVALID, "captured_at: %s", offramp_error());
+    TRY(check_range("min_score", API_GET(request, min_score, NAN), 0, 1));
+    return check_range("max_detections", API_GET(request, max_detections, 1), 1, INT_MAX);
+}
+
+static OfframpStatus check_memory(const Node *node, const Frame *frame) {
+    const size_t needed = frame->size + frame_decode_bytes(frame, node->largest_size);
+    if (needed > node->options.frame_bytes)
+        return FAIL(OFFRAMP_TOO_LARGE, "this %dx%d %s needs %zu MB to decode, and --frame-memory is %zu MB",
+                    frame->info.width, frame->info.height, frame->info.format, DIVIDE_UP(needed, 1000000),
+                    node->options.frame_bytes / 1000000);
+    return OFFRAMP_OK;
+}
+
+// All that can be done with no lock.
+static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
+    const ApiDetectRequest *request = call->request;
+    TRY(check_request(node, call));
+    TRY(request_terms(&node->model->z, request, &job->ticket.request));
+    TRY(frame_probe(request->image.data, request->image.len, &job->frame));
+    TRY(check_memory(node, &job->frame));
+    const OfframpImageInfo *info = &job->frame.info;
+    TRY(cost_table_look_up(node->costs, info, job->gmacs));
+    job->call = call;
+    job->min_score = (float)API_GET(request, min_score, DEFAULT_MIN_SCORE);
+    job->max_detections = API_GET(request, max_detections, 0);
+    job->ticket.frame = (FrameCosts){.gmacs = job->gmacs, .long_side = MAX(info->width, info->height)};
+    job->ticket.decode_guess_ms = decode_guess_ms(&job->frame);
+    job->ticket.bytes = job->frame.size;
+    job->ticket.arrived_at = call->arrived_at;
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus admit(Node *node, Job *job) {
+    if (atomic_load(&node->is_draining))
+        return FAIL(OFFRAMP_BUSY, "the node is stopping");
+    const char *source = job->call->request->source;
+    TRY(scope_hold(node, source ? source : DEFAULT_SOURCE, &job->scope));
+    const Moment *moment = &node->scheduler.moment;
+    job->received_unix_ms = moment->unix_ms - (moment->now - job->ticket.arrived_at);
+    job->ticket.source = job->scope->source;
+    return scheduler_admit(&node->scheduler, &job->ticket, &job->call->retry_after_ms);
+}
+
+DropCause drop_cause_of(OfframpStatus status) {
+    if (status == OFFRAMP_BUSY)
+        return DROP_OVERLOADED;
+    return status == OFFRAMP_CANCELLED ? DROP_DEADLINE : DROP_ERROR;
+}
+
+// `scope` is NULL if the frame did not get as far as its source.
+static void record_failure(Node *node, DetectCall *call, Scope *scope, OfframpStatus status,
+                           DropCause cause) {
+    const char *message = region_string(call->region, offramp_error());
+    call->status = status;
+    call->message = message ? message : "out of memory";
+    node->metrics.drops[cause]++;
+    scope_count(node, scope, (Tally){.dropped = cause != DROP_ERROR, .missed = cause == DROP_DEADLINE});
+    if (scope)
+        scope->holds--;
+}
+
+bool node_detect(Node *node, DetectCall *call) {
+    Job *job = REGION_NEW(call->region, Job, 1);
+    OfframpStatus status = job ? prepare(node, call, job) : FAIL_NO_MEMORY();
+    node_lock(node);
+    if (status == OFFRAMP_OK)
+        status = admit(node, job);
+    if (status != OFFRAMP_OK)
+        record_failure(node, call, job ? job->scope : NULL, status, drop_cause_of(status));
+    node_unlock(node);
+    return status == OFFRAMP_OK;
+}
+
+void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause) {
+    record_failure(node, job->call, job->scope, status, cause);
+    STAILQ_INSERT_TAIL(&node->ended, job, ended_link);
+}
+
+static void learn_from_answer(Node *node, Scope *scope, const Ticket *ticket, const PipelineAnswer *answer) {
+    const double now = node->scheduler.moment.now;
+    scope->usage.row = ticket->row;
+    scope->usage.reason = ticket->reason;
+    usage_add(&scope->usage, &(Tally){.pinned = scope->rules.budget.terms.pin == ticket->row}, now);
+    if (rules_call_for_boost(&scope->rules, answer)) {
+        Account *account = scheduler_account(&node->scheduler, scope->source);
+        account->boost_until = MAX(account->boost_until, now + scope->rules.boost_seconds * 1e3);
+    }
+}
+
+void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *work, ApiResult *result) {
+    const Ticket *ticket = &job->ticket;
+    const Moment *moment = &node->scheduler.moment;
+    const double quality = node->scheduler.ranking.quality[ticket->row];
+    const Tally tally = {.answered = 1,
+                         .accuracy = quality,
+                         .inaccuracy = 1 - quality,
+                         .frame_joules = work->cpu_ms * 1e-3 * moment->watts_per_core,
+                         .latency_ms = moment->now - ticket->arrived_at,
+                         .gmacs = answer->gmacs,
+                         .findable_px = FINDABLE_PX * ticket->frame.long_side /
+                                        node->model->z.rows[ticket->row].path.size};
+    scope_count(node, job->scope, tally);
+    learn_from_answer(node, job->scope, ticket, answer);
+    learn_from_answer(node, &node->own, ticket, answer);
+    metrics_count_answer(&node->metrics, ticket->row, ticket->reason, tally.latency_ms,
+                         moment->now > ticket->deadline_at);
+
+    result->id = ++node->last_result_id;
+    result->cost->joules = (float)tally.frame_joules;
+    result->cost->energy_source = (char *)node->meter.source;
+    if (quality < ticket->floor - ACCURACY_TOLERANCE)
+        API_SET(result, below_min_accuracy, true);
+    job->call->result = result;
+    job->scope->holds--;
+    STAILQ_INSERT_TAIL(&node->ended, job, ended_link);
+}

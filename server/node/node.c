@@ -1,0 +1,151 @@
+// Starting and stopping.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "server/node/chores.h"
+#include "server/node/worker.h"
+
+// Frames that are not done this long after a stop begins are cancelled.
+#define DRAIN_MS 5000.0
+
+static OfframpStatus start_thread(pthread_t *thread, bool *started, void *(*run)(void *), void *argument) {
+    const int error = pthread_create(thread, NULL, run, argument);
+    *started = error == 0;
+    return error ? FAIL(OFFRAMP_SYSTEM, "cannot start a thread: %s", strerror(error)) : OFFRAMP_OK;
+}
+
+static OfframpStatus start_accounts(Node *node) {
+    const NodeOptions *options = &node->options;
+    TRY(meter_open(&node->meter, &options->meter, clock_ms()));
+    const EnergyMark start = {clock_ms(), clock_read_ms(CLOCK_PROCESS_CPUTIME_ID), 0};
+    node->energy = (Energy){{.watts_per_core = options->meter.watts_per_core}, start, start};
+    node->opened = node_read_clocks(&node->energy);
+    // Frames that wait get half the memory, and the rest is for decoding and for bodies on their way in.
+    scheduler_init(&node->scheduler, &node->model->z, options->threads, options->frame_bytes / 2,
+                   &node->opened);
+    node->own.rules = NO_RULES;
+    usage_restart(&node->own.usage, node->opened.now);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus make_workers(Node *node) {
+    node->costs = cost_table_create(node->model);
+    node->workers = calloc((size_t)node->options.threads, sizeof *node->workers);
+    if (!node->costs || !node->workers)
+        return FAIL_NO_MEMORY();
+    for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++) {
+        worker->node = node;
+        sem_init(&worker->wake, 0, 0);
+        TRY(pipeline_worker_create(node->model, &worker->pipeline));
+    }
+    return offramp_pool_create(node->options.threads, &node->pool);
+}
+
+static OfframpStatus start(Node *node) {
+    node->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (node->alarm < 0)
+        return FAIL(OFFRAMP_SYSTEM, "cannot make a timer: %s", strerror(errno));
+    TRY(start_accounts(node));
+    if (node->options.state_dir)
+        TRY(settings_store_open(node->options.state_dir, &node->store));
+    TRY(make_workers(node));
+    TRY(chore_warm_up(node->workers));
+    TRY(budgets_restore(node));
+    for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++)
+        TRY(start_thread(&worker->thread, &worker->has_thread, worker_run, worker));
+    TRY(start_thread(&node->alarm_thread, &node->has_alarm_thread, alarm_run, node));
+    return start_thread(&node->keeper_thread, &node->has_keeper_thread, keeper_run, node);
+}
+
+OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **opened) {
+    Node *node = calloc(1, sizeof *node);
+    if (!node)
+        return FAIL_NO_MEMORY();
+    node->model = model;
+    node->options = *options;
+    node->rows_left_to_time = model->z.count;
+    for (int row = 0; row < model->z.count; row++)
+        node->largest_size = MAX(node->largest_size, model->z.rows[row].path.size);
+    node->alarm_at = INFINITY;
+    pthread_mutex_init(&node->lock, NULL);
+    pthread_mutex_init(&node->settings_lock, NULL);
+    pthread_cond_init(&node->drained, NULL);
+    sem_init(&node->keeper_stop, 0, 0);
+    STAILQ_INIT(&node->ended);
+    const OfframpStatus status = start(node);
+    if (status == OFFRAMP_OK)
+        *opened = node;
+    else
+        node_close(node);
+    return status;
+}
+
+static bool has_frames(const Node *node) {
+    return node->scheduler.waiting_count + node->scheduler.running_count > 0;
+}
+
+void node_drain(Node *node) {
+    const struct timespec limit = timespec_of_ms(clock_ms() + DRAIN_MS);
+    pthread_mutex_lock(&node->lock);
+    atomic_store(&node->is_draining, true);
+    while (has_frames(node) &&
+           pthread_cond_clockwait(&node->drained, &node->lock, CLOCK_MONOTONIC, &limit) != ETIMEDOUT)
+        continue;
+    atomic_store(&node->is_cancelling, true);
+    alarm_set(node, clock_ms());
+    while (has_frames(node))
+        pthread_cond_wait(&node->drained, &node->lock);
+    pthread_mutex_unlock(&node->lock);
+}
+
+bool node_is_draining(const Node *node) {
+    return atomic_load(&node->is_draining);
+}
+
+static void stop_threads(Node *node) {
+    atomic_store(&node->is_draining, true);
+    atomic_store(&node->is_closing, true);
+    for (int i = 0; node->workers && i < node->options.threads; i++) {
+        if (node->workers[i].has_thread) {
+            sem_post(&node->workers[i].wake);
+            pthread_join(node->workers[i].thread, NULL);
+        }
+    }
+    if (node->has_keeper_thread) {
+        sem_post(&node->keeper_stop);
+        pthread_join(node->keeper_thread, NULL);
+    }
+    if (node->has_alarm_thread) {
+        pthread_mutex_lock(&node->lock);
+        alarm_set(node, clock_ms());
+        pthread_mutex_unlock(&node->lock);
+        pthread_join(node->alarm_thread, NULL);
+    }
+}
+
+void node_close(Node *node) {
+    if (!node)
+        return;
+    stop_threads(node);
+    for (int i = 0; node->workers && i < node->options.threads; i++)
+        pipeline_worker_free(node->workers[i].pipeline);
+    free(node->workers);
+    offramp_pool_free(node->pool);
+    cost_table_free(node->costs);
+    for (int i = 0; i < node->source_count; i++) {
+        rules_free(&node->sources[i]->rules);
+        free(node->sources[i]);
+    }
+    rules_free(&node->own.rules);
+    settings_store_close(node->store);
+    meter_close(&node->meter);
+    if (node->alarm >= 0)
+        close(node->alarm);
+    free(node);
+}

@@ -1,0 +1,79 @@
+// A node: one model, a queue, workers and budgets. Every transport calls these functions and only translates.
+//
+// All but node_open and node_close may be called from any thread. Replies live in the caller's region.
+#ifndef OFFRAMP_SERVER_NODE_NODE_H
+#define OFFRAMP_SERVER_NODE_NODE_H
+
+#include <stdio.h>
+
+#include "pipeline/model.h"
+#include "proto/api.h"
+#include "server/node/meter.h"
+
+typedef struct Node Node;
+
+typedef struct {
+    const char *name;
+    int threads;
+    size_t frame_bytes;    // For request bodies and decoding together.
+    const char *state_dir; // NULL to keep nothing across a restart.
+    MeterOptions meter;
+} NodeOptions;
+
+// Returns once the path that most frames get has run. The model and the options' strings must outlast it.
+OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **node);
+
+// Refuses new frames, and returns when those that it had are done. Any that need too long are cancelled.
+void node_drain(Node *node);
+bool node_is_draining(const Node *node);
+
+// No transport may be using it.
+void node_close(Node *node);
+
+// ---- Frames
+
+// A transport reserves a body's bytes as they come, and releases them when it frees the body.
+OfframpStatus node_reserve_bytes(Node *node, size_t bytes);
+void node_release_bytes(Node *node, size_t bytes);
+
+// One frame. Until `done` is called, it and all that it points at belong to the node.
+typedef struct DetectCall {
+    const ApiDetectRequest *request;
+    OfframpTask task;
+    double arrived_at; // On clock_ms, when the request began.
+    Region *region;
+    // Called once, on any thread, and perhaps before node_detect has returned.
+    void (*done)(struct DetectCall *call);
+    // Whether the client has gone. A worker asks before the frame is decoded, and often while it runs.
+    bool (*is_abandoned)(struct DetectCall *call);
+
+    OfframpStatus status; // OFFRAMP_BUSY if it was shed, and OFFRAMP_CANCELLED for a missed deadline.
+    const char *message;
+    double retry_after_ms;
+    ApiResult *result;
+} DetectCall;
+
+// Returns whether the frame was queued. If it was not, the outcome is filled in and `done` is not called.
+bool node_detect(Node *node, DetectCall *call);
+
+// ---- Budgets. A NULL source means the node.
+
+OfframpStatus node_get_budget(Node *node, const char *source, Region *region, ApiBudget **budget);
+
+// Gives the budget that now holds. On failure the old one stays.
+OfframpStatus node_update_budget(Node *node, const ApiBudgetUpdate *update, Region *region,
+                                 ApiBudget **budget);
+
+// Gives the request with its default filled in.
+OfframpStatus node_boost(Node *node, ApiBoostRequest *request);
+
+// ---- Reports
+
+// `model` may be NULL.
+OfframpStatus node_tradeoffs(Node *node, const char *model, Region *region, ApiTradeoffs **tradeoffs);
+OfframpStatus node_status(Node *node, Region *region, ApiStatus **status);
+
+// In Prometheus's text format.
+void node_write_metrics(Node *node, FILE *to);
+
+#endif
