@@ -6,10 +6,13 @@ import functools
 import itertools
 import json
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from offramp_cli import OfframpError
+
 from peers import contest, table
 from peers.contenders import Cell
 from peers.subject import PHOTO_COUNT, Subject, choose_photos
@@ -57,6 +60,8 @@ def measure(subject: Subject, arguments: argparse.Namespace) -> Iterator[contest
 
 def main() -> None:
     arguments = parse_arguments()
+    # Peers are stopped between turns, so only a tidy exit ends them.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     photos = choose_photos(arguments.photos)
     results, refusals = [], []
     print(table.header(), flush=True)

@@ -13,14 +13,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
-
 import offramp_cli
+
 from peers.runtime import Request
 from peers.subject import PHOTO_COUNT, Subject
 
 WARM_UP_RUNS = 3
 FEWEST_PEER_RUNS = 3
-# The most that an output may be off, as a share of its norm. Rounding stays far below; a wrong graph does not.
+# The most that an output may be off, as a share of its norm. Rounding stays below; a wrong graph does not.
 LARGEST_ERROR = 0.5
 
 

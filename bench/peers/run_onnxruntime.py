@@ -24,6 +24,7 @@ class Feed:
 
 def quantise(request: Request, target: Path) -> None:
     logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(3)
     model = onnx.load(request.graph)
     if model.opset_import[0].version < PER_CHANNEL_OPSET:
         model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)

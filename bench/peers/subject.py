@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import offramp_cli
 import onnxruntime
 from PIL import Image, ImageOps
 
-import offramp_cli
 from peers import cache, graphs
 
 PHOTO_COUNT = 20
@@ -38,6 +38,8 @@ class Subject:
         self.name, self.photos = model.stem, photos
         info = offramp_cli.report("inspect", "--model", model)
         self.width, self.height, self.task = info["width"], info["height"], info["task"]
+        # A peer's time does not depend on the values, so they need only be of the size that the model knows.
+        self.brightest = 255 if info["family"] == "yolox" else 1
         self.last_exit = len(info["exits"])
         self.folder = cache.folder(f"{model.stem}-{cache.fingerprint(model, *sorted(photos.iterdir()))}")
         self.graph = cache.cached(
@@ -58,7 +60,7 @@ class Subject:
         if port.shape[-1] != 3:
             inputs = inputs.transpose(0, 3, 1, 2)
         if port.type == "tensor(float)":
-            inputs = inputs / np.float32(255)
+            inputs = inputs * np.float32(self.brightest / 255)
         inputs = np.ascontiguousarray(inputs).reshape(-1, *port.shape)
         expected = np.concatenate([output.ravel() for output in session.run(None, {port.name: inputs[0]})])
         np.savez(target, inputs=inputs, expected=expected)

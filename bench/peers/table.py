@@ -3,7 +3,7 @@
 from peers.contest import SETTINGS, Result
 
 COLUMNS = {
-    "model": 24,
+    "model": 28,
     "type": 4,
     "threads": 7,
     "ISA": 6,
