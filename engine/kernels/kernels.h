@@ -59,6 +59,12 @@ static inline int method_tile_side(Method method) {
     return method == METHOD_WINOGRAD4 ? 4 : method == METHOD_WINOGRAD2 ? 2 : 0;
 }
 
+// The tiles along an axis. Under a dilation, that many tiles interleave over each stretch of outputs.
+static inline int tiles_along(int outputs, int side, int dilation) {
+    const int rest = outputs % (side * dilation);
+    return outputs / (side * dilation) * dilation + (rest < dilation ? rest : dilation);
+}
+
 // A run of output channels whose sums fit in registers.
 typedef struct {
     int first_channel, channels, vectors;

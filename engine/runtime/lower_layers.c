@@ -57,9 +57,11 @@ static OfframpStatus add_layer_step(Builder *builder, const OpCall *call, Window
     step->observed = call->node->outputs[0];
     step->observed_map = &job->out;
 
+    // The reference input decides, so that every size shares one copy of the weights.
+    const int64_t *usual = call->node->outputs[0]->tensor.shape.dims;
     const Method method =
-        schedule_method(layer, step->kernels, out.height, out.width, step->lazy_output >= 0);
-    const Filter **filter = &builder->state->filters[precision][method];
+        schedule_method(layer, step->kernels, (int)usual[2], (int)usual[3], step->lazy_output >= 0);
+    const Filter **filter = &builder->state->filters[precision];
     if (!*filter)
         TRY(filter_pack(&builder->network->stores[precision], layer, step->kernels, method, &in.quantization,
                         filter));

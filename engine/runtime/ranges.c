@@ -164,8 +164,7 @@ OfframpStatus network_calibrate(Network *network, const char *text) {
     region_free(&network->calibration_region);
     filter_store_free(&network->stores[OFFRAMP_INT8]);
     for (int i = 0; i < network->graph->node_count; i++)
-        for (int method = 0; method < METHOD_COUNT; method++)
-            network->nodes[i].filters[OFFRAMP_INT8][method] = NULL;
+        network->nodes[i].filters[OFFRAMP_INT8] = NULL;
     const OfframpStatus status = read_calibration(network, root);
     json_decref(root);
     return status;

@@ -1,7 +1,5 @@
 #include "engine/runtime/schedule.h"
 
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "engine/runtime/filter.h"
 
@@ -11,20 +9,22 @@
 // Above this many channels a Winograd sum of levels could pass 32 bits.
 enum { WINOGRAD_MAX_INPUTS = 1024 };
 
-static int tile_count(Method method, int height, int width) {
+static int tile_count(Method method, const Window *window, int height, int width) {
     const int side = MAX(1, method_tile_side(method));
-    return DIVIDE_UP(height, side) * DIVIDE_UP(width, side);
+    return tiles_along(height, side, window->dilation[0]) * tiles_along(width, side, window->dilation[1]);
 }
 
-// In the time of one vector product. The weights of the other terms are fitted to measurements.
+// In the time of one vector product. The costs of a transform and of fetching weights are fitted to the
+// layers of YOLO, ResNet and VGG on AVX2 and AVX-512.
 static double estimate(const Layer *layer, const KernelSet *kernels, Method method, int height, int width) {
     const int side = method_tile_side(method);
     const double points = side ? (side + 2) * (side + 2) : layer_taps(layer);
     const double outputs = DIVIDE_UP(layer->outputs, kernels->lanes),
                  inputs = DIVIDE_UP(layer->inputs, kernels->lanes);
     const double weights = points * outputs * filter_tap_words(layer, kernels->element, method);
-    const double transforms = side ? points * (5 * inputs + 6 * outputs) : 0;
-    return tile_count(method, height, width) * (weights + transforms) + weights * kernels->lanes / 3;
+    const double transforms = side ? points * 4 * (inputs + outputs) : 0;
+    return tile_count(method, &layer->window, height, width) * (weights + transforms) +
+           weights * kernels->lanes / 2;
 }
 
 Method schedule_method(const Layer *layer, const KernelSet *kernels, int height, int width, bool is_lazy) {
@@ -32,12 +32,10 @@ Method schedule_method(const Layer *layer, const KernelSet *kernels, int height,
         return METHOD_DEPTHWISE;
     const Window *window = &layer->window;
     for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
+        if (window->size[axis] != 3 || window->stride[axis] != 1)
             return METHOD_DIRECT;
     if (is_lazy || layer->groups > 1 || layer->inputs > WINOGRAD_MAX_INPUTS)
         return METHOD_DIRECT;
-    if (getenv("XMETHOD") && kernels->conv[atoi(getenv("XMETHOD"))])
-        return atoi(getenv("XMETHOD")); // TUNING
     Method best = METHOD_DIRECT;
     for (Method method = METHOD_WINOGRAD2; method <= METHOD_WINOGRAD4; method++)
         if (kernels->conv[method] &&
@@ -48,8 +46,6 @@ Method schedule_method(const Layer *layer, const KernelSet *kernels, int height,
 
 // A chunk's transformed tiles should stay in cache, but each chunk reads all the weights again.
 static int largest_winograd_chunk(const Filter *filter, int rows) {
-    if (getenv("XCHUNK"))
-        return ROUND_UP(atoi(getenv("XCHUNK")), rows); // TUNING
     const int wanted = (int)MIN(filter->bytes >> 16, WINOGRAD_MAX_CHUNK);
     return MAX(wanted / rows, 2) * rows;
 }
@@ -59,7 +55,7 @@ int schedule_conv(ConvJob *job, const KernelSet *kernels, int threads) {
     const bool has_tiles = method_tile_side(filter->method);
     const int vectors = filter->blocks[0].vectors, rows = kernels->tile_rows[vectors];
     if (!job->cells)
-        job->count = tile_count(filter->method, job->out.height, job->out.width);
+        job->count = tile_count(filter->method, &job->window, job->out.height, job->out.width);
     const int largest =
         has_tiles ? largest_winograd_chunk(filter, rows) : CONV_CHUNK_VECTORS / vectors / rows * rows;
     const bool has_large_weights = filter->bytes > CACHED_WEIGHT_BYTES && filter->block_count > 1;

@@ -10,7 +10,7 @@
 typedef struct {
     uint32_t exits;  // Bit e is set if exit e needs the node.
     int lazy_output; // The lazy output that alone needs the node, or -1.
-    const Filter *filters[OFFRAMP_PRECISION_COUNT][METHOD_COUNT];
+    const Filter *filters[OFFRAMP_PRECISION_COUNT];
 } NodeState;
 
 struct Network {

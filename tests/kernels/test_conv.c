@@ -125,6 +125,8 @@ static void winograd(Trial *trial) {
     const int inputs = trial_pick(trial, 2, 36), outputs = trial_pick(trial, 1, 70);
     Window window = three_by_three;
     window.pad_before[0] = window.pad_after[1] = trial->seed % 3 != 0;
+    for (int axis = 0; axis < 2 && trial->seed % 5 < 2; axis++)
+        window.dilation[axis] = trial_pick(trial, 1, 3);
     Conv conv = random_conv(trial, window, 1, inputs, outputs);
     const Method method = trial->seed % 2 ? METHOD_WINOGRAD2 : METHOD_WINOGRAD4;
     check_conv(trial, &conv, trial->kernels->conv[method] ? method : METHOD_DIRECT);

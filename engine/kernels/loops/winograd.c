@@ -61,25 +61,43 @@ INLINE void transform_outputs(Outputs *m, const int step, const int tile) {
 
 // A chunk's tiles, and the scratch that holds them as [point][tile][channel].
 typedef struct {
-    int first, count, per_row;
+    int first, count;
+    struct {
+        int top, left;
+    } corners[WINOGRAD_MAX_CHUNK];
     char *inputs, *products;
     ptrdiff_t input_row, input_point, product_point;
 } Tiles;
 
+// The first output of a tile, along one axis.
+INLINE int tile_start(int index, int dilation, const int tile) {
+    return dilation == 1 ? index * tile : index / dilation * dilation * tile + index % dilation;
+}
+
+INLINE void locate_tiles(const ConvJob *job, int first, Tiles *tiles, const int tile) {
+    const int *dilation = job->window.dilation, per_row = tiles_along(job->out.width, tile, dilation[1]);
+    tiles->first = first;
+    tiles->count = MIN(job->chunk, job->count - first);
+    for (int t = 0; t < tiles->count; t++) {
+        tiles->corners[t].top = tile_start((first + t) / per_row, dilation[0], tile);
+        tiles->corners[t].left = tile_start((first + t) % per_row, dilation[1], tile);
+    }
+}
+
 INLINE void gather_tiles(const ConvJob *job, const Tiles *tiles, const int tile) {
-    const int side = tile + 2;
+    const int side = tile + 2, down = job->window.dilation[0], across = job->window.dilation[1];
+    const int last_row = job->out.height - 1 + 2 * down, last_column = job->out.width - 1 + 2 * across;
     const Map *in = &job->in;
     const ptrdiff_t point_stride = tiles->input_point;
     for (int t = 0; t < tiles->count; t++) {
-        const int top = (tiles->first + t) / tiles->per_row * tile,
-                  left = (tiles->first + t) % tiles->per_row * tile;
+        const int top = tiles->corners[t].top, left = tiles->corners[t].left;
         // A tile that overhangs repeats the last row or column. Only outputs that are dropped depend on it.
         const char *rows[MAX_SIDE];
         ptrdiff_t columns[MAX_SIDE];
         UNROLL for (int i = 0; i < side; i++) {
-            rows[i] = map_cell(in, MIN(top + i, job->out.height + 1) - job->window.pad_before[0], 0);
-            columns[i] =
-                (ptrdiff_t)(MIN(left + i, job->out.width + 1) - job->window.pad_before[1]) * in->cell_stride;
+            rows[i] = map_cell(in, MIN(top + i * down, last_row) - job->window.pad_before[0], 0);
+            columns[i] = (ptrdiff_t)(MIN(left + i * across, last_column) - job->window.pad_before[1]) *
+                         in->cell_stride;
         }
         const ptrdiff_t bytes = (ptrdiff_t)in->channels * ELEMENT_BYTES;
         for (ptrdiff_t at = 0; at < bytes; at += (ptrdiff_t)INPUT_LANES * ELEMENT_BYTES) {
@@ -126,14 +144,16 @@ INLINE void restore_tile(const char *products, ptrdiff_t point_stride, Ints star
 // Lists a tile's cells, and closes the gaps that those outside the map leave among its sums.
 INLINE void place_tile(const ConvJob *job, int top, int left, int vectors, Cells *cells, Sums *sums,
                        const int tile) {
-    const int first = cells->count;
-    const int height = MIN(tile, job->out.height - top), width = MIN(tile, job->out.width - left);
-    for (int y = 0; y < height; y++) {
+    const int first = cells->count, down = job->window.dilation[0], across = job->window.dilation[1];
+    int width = tile;
+    while (left + (width - 1) * across >= job->out.width)
+        width--;
+    for (int y = 0, row = top; y < tile && row < job->out.height; y++, row += down) {
         UNROLL for (int x = 0; x < tile; x++) {
-            cells->out[cells->count + x] =
-                (top + y) * job->out.row_stride + (left + x) * job->out.cell_stride;
+            const int column = left + x * across;
+            cells->out[cells->count + x] = row * job->out.row_stride + column * job->out.cell_stride;
             cells->residual[cells->count + x] =
-                (top + y) * job->residual.row_stride + (left + x) * job->residual.cell_stride;
+                row * job->residual.row_stride + column * job->residual.cell_stride;
         }
         if (width < tile)
             memmove(sums + (ptrdiff_t)cells->count * vectors, sums + (ptrdiff_t)(first + y * tile) * vectors,
@@ -152,8 +172,7 @@ INLINE void scatter_tiles(const ConvJob *job, const Tiles *tiles, const Block *b
             restore_tile(tiles->products + (ptrdiff_t)(t * vectors + v) * VECTOR_BYTES, tiles->product_point,
                          ints_load(job->filter->start + block->first_channel + (ptrdiff_t)v * LANES),
                          &sums[cells.count * vectors + v], vectors, tile);
-        place_tile(job, (tiles->first + t) / tiles->per_row * tile,
-                   (tiles->first + t) % tiles->per_row * tile, vectors, &cells, sums, tile);
+        place_tile(job, tiles->corners[t].top, tiles->corners[t].left, vectors, &cells, sums, tile);
         if (t + 1 == tiles->count || (cells.count + tile * tile) * vectors > CONV_CHUNK_VECTORS) {
             VARIANT(finish)(job, block, &cells, sums);
             cells.count = 0;
@@ -164,7 +183,7 @@ INLINE void scatter_tiles(const ConvJob *job, const Tiles *tiles, const Block *b
 INLINE void winograd(const ConvJob *job, int begin, int end, char *scratch, const int tile) {
     const Filter *filter = job->filter;
     const int points = (tile + 2) * (tile + 2);
-    Tiles tiles = {.first = -1, .per_row = DIVIDE_UP(job->out.width, tile), .inputs = scratch};
+    Tiles tiles = {.first = -1, .inputs = scratch};
     tiles.input_row = (ptrdiff_t)winograd_row_bytes(filter);
     tiles.input_point = (ptrdiff_t)winograd_point_bytes(job->chunk, (size_t)tiles.input_row);
     tiles.product_point =
@@ -178,21 +197,21 @@ INLINE void winograd(const ConvJob *job, int begin, int end, char *scratch, cons
         int chunk;
         const Block *block = unit_block(job, unit, &chunk);
         if (tiles.first != chunk * job->chunk) {
-            tiles.first = chunk * job->chunk;
-            tiles.count = MIN(job->chunk, job->count - tiles.first);
+            locate_tiles(job, chunk * job->chunk, &tiles, tile);
             gather_tiles(job, &tiles, tile);
         }
-        for (int point = 0; point < points; point++)
-            VARIANT(multiply_dense)
-        (&(Product){.in = tiles.inputs + point * tiles.input_point,
-                    .cell_offsets = tile_offsets,
-                    .word_offsets = job->word_offsets,
-                    .cells = tiles.count,
-                    .words = filter->words,
-                    .vectors = block->vectors,
-                    .weights =
-                        block->weights + (ptrdiff_t)point * filter->words * block->vectors * VECTOR_BYTES,
-                    .sums = (Sums *)(tiles.products + point * tiles.product_point)});
+        const ptrdiff_t point_weights = (ptrdiff_t)filter->words * block->vectors * VECTOR_BYTES;
+        for (int point = 0; point < points; point++) {
+            const Product product = {.in = tiles.inputs + point * tiles.input_point,
+                                     .cell_offsets = tile_offsets,
+                                     .word_offsets = job->word_offsets,
+                                     .cells = tiles.count,
+                                     .words = filter->words,
+                                     .vectors = block->vectors,
+                                     .weights = block->weights + point * point_weights,
+                                     .sums = (Sums *)(tiles.products + point * tiles.product_point)};
+            VARIANT(multiply_dense)(&product);
+        }
         scatter_tiles(job, &tiles, block, tile);
     }
 }
