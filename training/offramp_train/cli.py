@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import voc
-from .frames import NMS_IOU, SERVED_SIZES
 
 
 def run_holdout(args: argparse.Namespace) -> None:
@@ -19,23 +18,6 @@ def run_train(args: argparse.Namespace) -> None:
     from .train import train
 
     train(samples, args.trunk, args.checkpoint, args.minutes, args.threads)
-
-
-def run_validate(args: argparse.Namespace) -> None:
-    _, samples = voc.read_trainval(args.data, args.holdout)
-    import torch
-
-    from .train import load_averaged_heads
-    from .trunk import best_device, trunk_runner
-    from .validate import accuracy_of_exits
-
-    torch.set_num_threads(args.threads)
-    heads = load_averaged_heads(args.checkpoint).to(best_device())
-    run_trunk = trunk_runner(args.trunk, best_device(), args.threads, calibration=())
-    for size in args.sizes:
-        accuracies = accuracy_of_exits(heads, run_trunk, samples, size, args.nms_iou)
-        cells = (f"exit{number} {100 * accuracy:4.1f}" for number, accuracy in enumerate(accuracies, 1))
-        print(f"{size:3} px", *cells, sep="   ", flush=True)
 
 
 def run_export(args: argparse.Namespace) -> None:
@@ -60,8 +42,6 @@ def parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
     model.add_argument("--trunk", type=Path, required=True, help="the safetensors file of detr-resnet-50")
     model.add_argument("--checkpoint", type=Path, required=True, help="the file that holds a run's state")
-    compute = argparse.ArgumentParser(add_help=False, parents=[data, model])
-    compute.add_argument("--threads", type=positive, default=os.cpu_count() or 1)
 
     root = argparse.ArgumentParser(prog="offramp-train", description="Train the exits of an Offramp model.")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
@@ -72,16 +52,12 @@ def parser() -> argparse.ArgumentParser:
     holdout.add_argument("--output", type=Path, required=True, help="the folder to make")
     holdout.set_defaults(run=run_holdout)
 
-    train = commands.add_parser("train", parents=[compute], help="train, or resume if the checkpoint exists")
-    train.add_argument("--minutes", type=float, required=True, help="time for what is left of the schedule")
-    train.set_defaults(run=run_train)
-
-    validate = commands.add_parser("validate", parents=[compute], help="print mAP on the held-out images")
-    validate.add_argument(
-        "--sizes", type=positive, nargs="+", default=SERVED_SIZES, help="long sides, in pixels"
+    train = commands.add_parser(
+        "train", parents=[data, model], help="train, or resume if the checkpoint exists"
     )
-    validate.add_argument("--nms-iou", type=float, default=NMS_IOU)
-    validate.set_defaults(run=run_validate)
+    train.add_argument("--minutes", type=float, required=True, help="time for what is left of the schedule")
+    train.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
+    train.set_defaults(run=run_train)
 
     export = commands.add_parser("export", parents=[model], help="write a checkpoint as ONNX")
     export.add_argument("--output", type=Path, required=True, help="the ONNX file to write")

@@ -77,14 +77,14 @@ def pytorch_runner(trunk: nn.Module, device: torch.device) -> TrunkRunner:
 
 
 def openvino_runner(trunk: nn.Module, threads: int, calibration: Sequence[NDArray[np.uint8]]) -> TrunkRunner:
-    """Given frames to calibrate on, runs in int8 if the CPU can do so without saturating."""
+    """Runs in int8 if the CPU can do so without saturating."""
     os.environ["CI"] = "true"  # Else OpenVINO and NNCF send usage statistics.
     import nncf
     import openvino as ov
 
     dtype = fastest_dtype(torch.device("cpu"))
     model = ov.convert_model(trunk, example_input=torch.zeros(1, 3, 64, 64), input=[1, 3, -1, -1])
-    if calibration and torch.cpu.get_capabilities().get("avx512_vnni", False):
+    if torch.cpu.get_capabilities().get("avx512_vnni", False):
         inputs = [normalise(torch.tensor(frame[None])).contiguous().numpy() for frame in calibration]
         model = nncf.quantize(model, nncf.Dataset(inputs), subset_size=len(inputs))
     steps = ov.preprocess.PrePostProcessor(model)

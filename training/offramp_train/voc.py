@@ -33,7 +33,6 @@ class Sample:
     height: int
     boxes: NDArray[np.float32]  # x_min, y_min, x_max, y_max in pixels
     classes: NDArray[np.int64]
-    difficult: NDArray[np.bool_]
 
 
 def read_sample(root: Path, name: str) -> Sample:
@@ -55,7 +54,6 @@ def read_sample(root: Path, name: str) -> Sample:
         height=int(document.findtext("size/height", "")),
         boxes=boxes,
         classes=np.array([VOC_NAMES.index(name) for name in names], np.int64),
-        difficult=np.array([int(item.findtext("difficult", "0")) for item in objects], np.bool_),
     )
 
 
