@@ -20,7 +20,7 @@ enum { MAX_THREADS = 256, TASKS_PER_THREAD = 8, SPINS_PER_YIELD = 512, LINE_BYTE
 // Longer than the serial steps inside a run, and far shorter than the time between a camera's frames.
 #define LINGER_MS 0.5
 
-// A copy of the job lies in each seat's own cache line, so that a helper learns of it in one miss.
+// All that a helper needs to start on a job lies in its seat's first cache line.
 typedef struct {
     alignas(LINE_BYTES) _Atomic uint32_t tasks; // The next to take in the low half, and the end in the high.
     atomic_int finished;

@@ -89,7 +89,7 @@ Tensor runner_input(Runner *runner, int index) {
     return runner->plans[0]->inputs[index].tensor;
 }
 
-// Below these, sharing out a step costs more than it saves.
+// Below this, sharing out a step costs more than it saves.
 enum { SHARED_MACS = 200000 };
 
 static void run_step(Runner *runner, Step *step, OfframpPool *pool) {
