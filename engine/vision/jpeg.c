@@ -118,6 +118,27 @@ static void cmyk_to_rgb(uint8_t *pixels, size_t bytes) {
             pixels[i + channel] = (pixels[i + channel] * pixels[i + 3] + 127) / 255;
 }
 
+// True once each block's mean is known to its last bit but one.
+static bool has_block_means(j_decompress_ptr jpeg) {
+    for (int i = 0; i < jpeg->num_components; i++)
+        if (jpeg->coef_bits[i][0] < 0 || jpeg->coef_bits[i][0] > 1)
+            return false;
+    return true;
+}
+
+// At an eighth of the size a pixel is a block's mean, and a progressive file sends those first.
+static void start_from_block_means(j_decompress_ptr jpeg) {
+    jpeg->buffered_image = TRUE;
+    jpeg->do_block_smoothing = FALSE;
+    jpeg_start_decompress(jpeg);
+    for (int event = 0;
+         event != JPEG_REACHED_EOI && !(event == JPEG_SCAN_COMPLETED && has_block_means(jpeg));) {
+        event = jpeg_consume_input(jpeg);
+        limit_scans((j_common_ptr)jpeg);
+    }
+    jpeg_start_output(jpeg, jpeg->input_scan_number);
+}
+
 static OfframpStatus decode_with(Reader *reader, Bytes file, int reduction, uint8_t *pixels, size_t bytes) {
     struct jpeg_decompress_struct *jpeg = &reader->jpeg;
     if (setjmp(reader->errors.exit))
@@ -127,7 +148,10 @@ static OfframpStatus decode_with(Reader *reader, Bytes file, int reduction, uint
     jpeg->out_color_space = inks ? JCS_CMYK : JCS_EXT_RGBX;
     jpeg->scale_denom = reduction;
     jpeg->progress = &reader->progress;
-    jpeg_start_decompress(jpeg);
+    if (jpeg->progressive_mode && reduction == DCTSIZE)
+        start_from_block_means(jpeg);
+    else
+        jpeg_start_decompress(jpeg);
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW row = pixels + (size_t)jpeg->output_scanline * jpeg->output_width * 4;
         jpeg_read_scanlines(jpeg, &row, 1);

@@ -33,7 +33,7 @@ static OfframpStatus probe(Bytes file, StoredImage *stored) {
 
 static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
     (void)reduction;
-    spng_ctx *png = spng_ctx_new(0);
+    spng_ctx *png = spng_ctx_new(SPNG_CTX_IGNORE_ADLER32); // Each chunk's CRC covers the same bytes.
     if (!png)
         return FAIL_NO_MEMORY();
     spng_set_chunk_limits(png, MAX_METADATA_BYTES, MAX_METADATA_BYTES);

@@ -150,6 +150,16 @@ def test_jpeg_is_reduced_but_not_below_the_size_asked(decode, long_side, width):
     assert difference(decoded.pixels, np.asarray(Image.open(SAMPLE).reduce(512 // width))).mean() < 3
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("long_side", [64, 128])
+def test_a_reduced_progressive_jpeg_matches_a_baseline_one(decode, mode, long_side):
+    picture = Image.open(SAMPLE).convert(mode)
+    progressive, baseline = (
+        decode(encode(picture, "JPEG", progressive=flag, subsampling=0), long_side).pixels for flag in (True, False)
+    )
+    assert difference(progressive, baseline).max() <= (3 if long_side == 64 else 0)
+
+
 def test_memory_counts_coefficients_and_the_turned_copy(decode):
     picture, exif = PHOTO.resize((128, 64)), Image.Exif()
     exif[ORIENTATION] = 6
