@@ -52,6 +52,7 @@ static OfframpStatus open_with(Region *region, const CommonOptions *options, Off
         settings.std = std;
     }
     settings.channels = options->channels;
+    settings.nms_iou = (float)options->nms_iou;
     return pipeline_model_open(path, &settings, model);
 }
 

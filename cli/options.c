@@ -89,6 +89,8 @@ CommonOptions options_parse(const Command *command, const Option *own, int argc,
         {"channels", "rgb|bgr", "The order of colours that the model takes", .text = &common.channels},
         {"mean", "A,B,C", "Subtracted from each channel, on a scale of 0 to 255", .text = &common.mean},
         {"std", "A,B,C", "Divides each channel after that; one value serves all three", .text = &common.std},
+        {"nms-iou", "X", "Of two boxes that overlap by more, drop the weaker; 1 keeps all",
+         .number = &common.nms_iou, .min = 0.01, .max = 1},
         {"threads", "N", "Cores to use", .integer = &common.threads, .min = 1, .max = MAX_THREADS},
     };
     Option options[MAX_OPTIONS];

@@ -22,6 +22,7 @@ typedef struct {
 // What every command takes.
 typedef struct {
     const char *model, *labels, *channels, *mean, *std; // NULL unless given.
+    double nms_iou;                                     // 0 unless given.
     int threads;                                        // 0 unless given.
     char **operands;
     int operand_count;

@@ -75,6 +75,8 @@ def test_detect_obeys_its_filters(detector, photo):
     assert report(*arguments, "--max-detections", 1)["detections"] == [best]
     between = (second["score"] + third["score"]) / 2
     assert report(*arguments, "--min-score", between)["detections"] == [best, second]
+    faint = *arguments, "--min-score", 0.02
+    assert len(report(*faint, "--nms-iou", 1)["detections"]) >= len(report(*faint)["detections"]) + 4
     assert set(boxes(report(*arguments, "--path", "exit1-128-fp32"))) == {"airplane", "couch"}
     assert "exit1-64-fp32" in refusal(*arguments, "--path", "exit9-1-fp32")
 
