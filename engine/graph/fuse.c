@@ -37,7 +37,7 @@ static bool is_number(const Value *value, double wanted) {
 // x, if the value is `x op number`. NULL otherwise, and for NULL.
 static Value *before_arithmetic(const Value *value, const char *op_type, double number) {
     const Node *node = value ? value->producer : NULL;
-    if (!node_is(node, op_type))
+    if (!node || !node_is(node, op_type))
         return NULL;
     if (is_number(node->inputs[1], number))
         return node->inputs[0];

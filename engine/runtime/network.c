@@ -75,11 +75,11 @@ static OfframpStatus absorb_normalization(Graph *graph, NetworkSpec *spec) {
 }
 
 // A convolution whose output cell (x, y) needs only input cells around (x, y).
-static bool can_be_lazy(const Node *node) {
-    if (!node_is(node, "Conv") || node->input_count != 1)
+static bool can_be_lazy(const Node *node, const Value *input, const Value *output) {
+    if (!node_is(node, "Conv") || node->input_count != 1 || output->use_count != 1)
         return false;
     const Window *window = &node->layer->window;
-    const int64_t *in = node->inputs[0]->tensor.shape.dims, *out = node->outputs[0]->tensor.shape.dims;
+    const int64_t *in = input->tensor.shape.dims, *out = output->tensor.shape.dims;
     // One channel alone may be converted to float first, which is done for every cell.
     return window->stride[0] == 1 && window->stride[1] == 1 && in[2] == out[2] && in[3] == out[3] &&
            in[1] > 1;
@@ -107,10 +107,11 @@ static OfframpStatus trace_needs(Network *network) {
         for (int j = 0; j < node->input_count; j++)
             if (node->inputs[j])
                 network->value_exits[node->inputs[j]->index] |= state->exits;
-        const bool may_be_lazy = node->outputs[0]->use_count == 1 && can_be_lazy(node);
-        state->lazy_output = may_be_lazy ? lazy_plus_one[node->outputs[0]->index] - 1 : -1;
+        const Value *input = node_input(node, 0), *output = node->outputs[0];
+        const bool may_be_lazy = input && output && can_be_lazy(node, input, output);
+        state->lazy_output = may_be_lazy ? lazy_plus_one[output->index] - 1 : -1;
         if (state->lazy_output >= 0)
-            lazy_plus_one[node->inputs[0]->index] = state->lazy_output + 1;
+            lazy_plus_one[input->index] = state->lazy_output + 1;
     }
     return OFFRAMP_OK;
 }

@@ -10,13 +10,14 @@
 
 OfframpStatus lower_plain(Builder *builder, const OpCall *call) {
     const Node *node = call->node;
-    for (int i = 0; i < (node->op->is_view ? 1 : node->input_count); i++)
-        if (node->inputs[i])
-            TRY(builder_plain(builder, node->inputs[i]));
     if (node->op->is_view) {
+        TRY(builder_plain(builder, node->inputs[0]));
         builder->slots[node->outputs[0]->index].plain = builder->slots[node->inputs[0]->index].plain;
         return OFFRAMP_OK;
     }
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
+            TRY(builder_plain(builder, node->inputs[i]));
     Region *region = &builder->plan->region;
     const Tensor **inputs = REGION_NEW(region, const Tensor *, node->input_count);
     Tensor *outputs = region_copy(region, call->outputs, (size_t)node->output_count * sizeof *outputs);
@@ -222,7 +223,7 @@ void plan_free(Plan *plan) {
     free(plan);
 }
 
-void plan_bind(Plan *plan, char *arena) {
+void plan_bind(Plan *plan, const char *arena) {
     if (plan->arena == arena)
         return;
     plan->arena = arena;

@@ -84,7 +84,7 @@ typedef struct {
 
 OfframpStatus plan_create(Network *network, OfframpPrecision precision, const Shape *shapes, Plan **plan);
 void plan_free(Plan *plan);
-void plan_bind(Plan *plan, char *arena);
+void plan_bind(Plan *plan, const char *arena);
 
 Kernel transpose_rows;
 

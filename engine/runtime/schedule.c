@@ -19,8 +19,8 @@ static int tile_count(Method method, const Window *window, int height, int width
 static double estimate(const Layer *layer, const KernelSet *kernels, Method method, int height, int width) {
     const int side = method_tile_side(method);
     const double points = side ? (side + 2) * (side + 2) : layer_taps(layer);
-    const double outputs = DIVIDE_UP(layer->outputs, kernels->lanes),
-                 inputs = DIVIDE_UP(layer->inputs, kernels->lanes);
+    const int outputs = DIVIDE_UP(layer->outputs, kernels->lanes);
+    const int inputs = DIVIDE_UP(layer->inputs, kernels->lanes);
     const double weights = points * outputs * filter_tap_words(layer, kernels->element, method);
     const double transforms = side ? points * 4 * (inputs + outputs) : 0;
     return tile_count(method, &layer->window, height, width) * (weights + transforms) +

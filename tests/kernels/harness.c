@@ -110,7 +110,7 @@ Map trial_map(Trial *trial, Element element, int height, int width, int channels
     const size_t bytes = (size_t)(height + 2 * TRIAL_BORDER) * (size_t)map.row_stride;
     map.data = memset(trial_memory(trial, bytes), UNTOUCHED, bytes);
     map.data = map_cell(&map, TRIAL_BORDER, TRIAL_BORDER);
-    FOR_EACH_NUMBER(&map, y, x, c) {
+    FOR_EACH_NUMBER(&map) {
         const int level = trial_pick(trial, 0, 255);
         const float number = ((float)level - levels.zero[c]) * levels.step[c];
         // bf16 is a float's upper half.

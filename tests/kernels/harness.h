@@ -66,7 +66,8 @@ void expect_surroundings_intact(const Trial *trial, const Map *map);
 
 double reference_activation(Activation activation, double x);
 
-#define FOR_EACH_NUMBER(map, y, x, c)                                                                        \
+// Declares y, x and c.
+#define FOR_EACH_NUMBER(map)                                                                                 \
     for (int y = 0; y < (map)->height; y++)                                                                  \
         for (int x = 0; x < (map)->width; x++)                                                               \
             for (int c = 0; c < (map)->channels; c++)

@@ -102,7 +102,7 @@ static double tolerance(const Trial *trial) {
 static void check_conv(Trial *trial, Conv *conv, Method method) {
     run_conv(trial, conv, method);
     const Map *out = &conv->job.out;
-    FOR_EACH_NUMBER(out, y, x, c)
+    FOR_EACH_NUMBER(out)
         expect_number(trial, out, y, x, c, reference_output(conv, y, x, c), tolerance(trial));
     expect_surroundings_intact(trial, out);
 }
@@ -158,7 +158,7 @@ static void extreme_levels(Trial *trial) {
     job->out = trial_map(trial, ELEMENT_F32, job->out.height, job->out.width, 2, NULL);
     for (int c = 0; c < inputs; c++)
         quantization_set(&conv.input, c, 0, 255, 0);
-    FOR_EACH_NUMBER(&job->in, y, x, c)
+    FOR_EACH_NUMBER(&job->in)
         map_set_level(&job->in, y, x, c, 255);
     for (int i = 0; i < 2 * 9 * inputs; i++)
         conv.weights[i] = i < 9 * inputs ? 127 : -127;

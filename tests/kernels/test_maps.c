@@ -38,7 +38,7 @@ static void blend(Trial *trial) {
         job.shift = trial_floats(trial, job.a.channels, -1, 1);
     }
     run_rows(trial, trial->kernels->blend, &job, &job.out);
-    FOR_EACH_NUMBER(&job.out, y, x, c) {
+    FOR_EACH_NUMBER(&job.out) {
         double wanted = map_number(&job.a, y, x, c);
         if (job.scale)
             wanted = wanted * job.scale[c] + job.shift[c];
@@ -79,7 +79,7 @@ static void pools(Trial *trial) {
     if (takes_largest)
         job.out.levels = job.in.levels;
     run_rows(trial, takes_largest ? trial->kernels->max_pool : trial->kernels->mean_pool, &job, &job.out);
-    FOR_EACH_NUMBER(&job.out, y, x, c)
+    FOR_EACH_NUMBER(&job.out)
         expect_number(trial, &job.out, y, x, c, reference_pool(&job, y, x, c, takes_largest), TOLERANCE);
 }
 
@@ -105,7 +105,7 @@ static void resample(Trial *trial) {
     job.rows = random_samples(trial, job.out.height, job.in.height, mixes);
     job.columns = random_samples(trial, job.out.width, job.in.width, mixes);
     run_rows(trial, mixes ? trial->kernels->bilinear : trial->kernels->nearest, &job, &job.out);
-    FOR_EACH_NUMBER(&job.out, y, x, c) {
+    FOR_EACH_NUMBER(&job.out) {
         const Sample row = job.rows[y];
         expect_number(trial, &job.out, y, x, c,
                       (1.0 - row.weight) * reference_mix(&job.in, row.low, job.columns[x], c) +
@@ -120,7 +120,7 @@ static void shuffle(Trial *trial) {
     const ShuffleJob job = {trial_map(trial, trial->kernels->element, 2, 3, groups * per_group, &from),
                             trial_map(trial, trial->kernels->element, 2, 3, groups * per_group, &to), groups};
     run_rows(trial, trial->kernels->shuffle, &job, &job.out);
-    FOR_EACH_NUMBER(&job.out, y, x, c) {
+    FOR_EACH_NUMBER(&job.out) {
         const int source = c % groups * per_group + c / groups;
         quantization_copy(&to, c, &from, source);
         expect_number(trial, &job.out, y, x, c, map_number(&job.in, y, x, source), 0);
@@ -143,7 +143,7 @@ static void pixels(Trial *trial) {
     }
     trial->kernels->pixels(&job, 0, 2, NULL);
     job.out.channels = 3;
-    FOR_EACH_NUMBER(&job.out, y, x, c) {
+    FOR_EACH_NUMBER(&job.out) {
         const double pixel = map_number(&job.in, y, x, job.swaps_red_and_blue ? 2 - c : c);
         expect_number(trial, &job.out, y, x, c,
                       element_is_level(job.out.element) ? pixel : pixel * job.scale[c] + job.shift[c], 0);

@@ -2,11 +2,15 @@
 #include "engine/kernels/loops/activation.h"
 #include "engine/kernels/loops/loops.h"
 
+INLINE Floats sum_to_number(Sums sum, Floats scale, Floats bias) {
+    return HOLDS_LEVELS ? floats_fma(floats_from_ints((Ints)sum), scale, bias) : (Floats)sum + bias;
+}
+
 // The parameters after `lanes` are constant in the copies that the common layers take.
 INLINE void finish_vector(const ConvJob *job, const Cells *cells, const Sums *sums, int stride, int channel,
                           int lanes, ActivationKind kind, bool has_residual, bool is_float) {
-    const Floats scale = floats_load(job->filter->scale + channel),
-                 bias = floats_load(job->filter->bias + channel);
+    const Floats scale = floats_load(job->filter->scale + channel);
+    const Floats bias = floats_load(job->filter->bias + channel);
     const Scale out_scale = scale_for_storing(&job->out, channel);
     const Scale residual_scale = has_residual ? scale_for_loading(&job->residual, channel) : (Scale){0};
     const Activation activation = {kind, job->activation.alpha, job->activation.beta};
@@ -15,9 +19,7 @@ INLINE void finish_vector(const ConvJob *job, const Cells *cells, const Sums *su
     const char *const residual = job->residual.data;
     const int count = cells->count;
     for (int i = 0; i < count; i++, sums += stride) {
-        Floats x =
-            HOLDS_LEVELS ? floats_fma(floats_from_ints((Ints)*sums), scale, bias) : (Floats)*sums + bias;
-        x = activate(activation, x, ELEMENT != ELEMENT_F32 && !is_float);
+        Floats x = activate(activation, sum_to_number(*sums, scale, bias), ELEMENT_BYTES < 4 && !is_float);
         if (has_residual)
             x = floats_max(lowest,
                            x + numbers_load(residual + cells->residual[i], channel, residual_scale, false));
