@@ -9,3 +9,19 @@ file(GLOB sources CONFIGURE_DEPENDS graph/*.c heads/*.c model/*.c onnx/*.c ops/*
 add_library(offramp_engine STATIC ${sources} ${onnx_schema}.c)
 target_link_libraries(offramp_engine PUBLIC offramp_base PkgConfig::ENGINE_DEPS Threads::Threads m)
 add_subdirectory(kernels)
+
+# The installed library. Offramp's own programs link the static one, because they also use its inner parts.
+add_library(offramp_shared SHARED ${PROJECT_SOURCE_DIR}/base/fail.c)
+target_link_libraries(offramp_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,offramp_engine>)
+set_target_properties(offramp_shared PROPERTIES OUTPUT_NAME offramp VERSION ${PROJECT_VERSION}
+                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# The pkg-config file finds the rest from its own place, so any prefix will do.
+file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(offramp.pc.in offramp.pc @ONLY)
+set(headers ${CMAKE_INSTALL_INCLUDEDIR}/offramp)
+install(TARGETS offramp_shared COMPONENT library)
+install(FILES offramp.h DESTINATION ${headers} COMPONENT library)
+install(FILES ${PROJECT_SOURCE_DIR}/base/status.h DESTINATION ${headers}/base COMPONENT library)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/offramp.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT library)

@@ -80,6 +80,7 @@ typedef struct {
     int label_count;
     const char *channels;    // "rgb" or "bgr".
     const float *mean, *std; // Three each, in the model's channel order, on a scale of 0 to 255.
+    float nms_iou;           // Of two boxes that overlap by more, the weaker is dropped. Up to 1.
     bool allow_unknown_head; // Open a graph whose outputs mean nothing to Offramp, to time or inspect it.
     bool whole_graph;        // Turn off the savings that rely on the score threshold, to measure them.
 } OfframpModelOptions;

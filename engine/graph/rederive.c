@@ -30,6 +30,11 @@ static void regrow(const Inference *inference, Shape *out, int first, int end, i
             return;
         }
     }
+    // YOLO12 attends within a fixed number of bands of a map's cells, which it moves to the batch axis.
+    if (first == 0 && end == 2 && !innermost && count % out->dims[0] == 0) {
+        out->dims[1] = count / out->dims[0];
+        return;
+    }
     // Cells times anchors, by numbers for each. Anything else stays, and Reshape refuses it.
     const int64_t tail = shape_product(out, first + 1, end);
     if (first + 1 == end || (innermost && innermost % tail == 0))

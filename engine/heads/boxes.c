@@ -54,9 +54,12 @@ static float area(Box box) {
     return MAX(box.right - box.left, 0) * MAX(box.bottom - box.top, 0);
 }
 
+Box box_intersection(Box a, Box b) {
+    return (Box){MAX(a.left, b.left), MAX(a.top, b.top), MIN(a.right, b.right), MIN(a.bottom, b.bottom)};
+}
+
 bool boxes_overlap(Box a, Box b, float iou) {
-    const float shared =
-        area((Box){MAX(a.left, b.left), MAX(a.top, b.top), MIN(a.right, b.right), MIN(a.bottom, b.bottom)});
+    const float shared = area(box_intersection(a, b));
     return shared > iou * (area(a) + area(b) - shared);
 }
 

@@ -24,6 +24,8 @@ typedef struct {
 // `numbers` are the site's box channels.
 Box box_decode(const Head *head, const Level *level, Site site, const float *numbers);
 
+Box box_intersection(Box a, Box b);
+
 // Whether the boxes' intersection over their union is above `iou`.
 bool boxes_overlap(Box a, Box b, float iou);
 

@@ -56,7 +56,7 @@ OfframpStatus head_read(Graph *graph, const json_t *settings, Head *head) {
                    .bins = 1,
                    .cell_center = 0.5F,
                    .clamps_distances = true,
-                   .nms_iou = 0.6F};
+                   .suppression.iou = 0.6F};
     const json_t *exits = json_object_get(settings, "exits");
     const int count = (int)json_array_size(exits);
     if (count < 1 || count > NETWORK_MAX_EXITS || head->class_count < 1)

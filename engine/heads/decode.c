@@ -118,6 +118,14 @@ static bool mark_cells(HeadDecoder *decoder, const Grid *grid, float floor) {
     return true;
 }
 
+static void add_best_sigmoid(Candidates *candidates, const float *logits, int count, float gain,
+                             uint32_t first_id) {
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        best = logits[i] > logits[best] ? i : best;
+    candidates_add(candidates, gain * sigmoid(logits[best]), first_id + (uint32_t)best);
+}
+
 static void collect(HeadDecoder *decoder, const Grid *grid) {
     const Level *level = grid->level;
     Candidates *candidates = &decoder->candidates;
@@ -140,6 +148,8 @@ static void collect(HeadDecoder *decoder, const Grid *grid) {
                 level->objectness.count ? *numbers_at(&objects, level->objectness, x, y, anchor) : INFINITY;
             if (decoder->head->kind == HEAD_PRIORS)
                 add_softmax(candidates, logits, 1, level->scores.count, margin, id);
+            else if (object >= floor && decoder->head->suppression.has_one_class)
+                add_best_sigmoid(candidates, logits, level->scores.count, sigmoid(object), id);
             else if (object >= floor)
                 add_sigmoids(candidates, logits, level->scores.count, sigmoid(object), id);
         }
@@ -178,6 +188,7 @@ static Box box_of(const HeadDecoder *decoder, uint32_t id) {
 // Takes the best candidates, but none that overlaps a better one of its class.
 static int suppress(HeadDecoder *decoder, const FrameView *view, int limit) {
     const Head *head = decoder->head;
+    const Suppression rules = head->suppression;
     const Box whole = {view->left, view->top, view->left + view->width, view->top + view->height};
     memset(decoder->last_kept, -1, (size_t)head->class_count * sizeof(int));
     candidates_order(&decoder->candidates);
@@ -185,17 +196,20 @@ static int suppress(HeadDecoder *decoder, const FrameView *view, int limit) {
     while (count < limit && decoder->candidates.count > 0) {
         const Candidate candidate = candidates_take_best(&decoder->candidates);
         const int class_id = (int)(candidate_id(candidate) % (uint32_t)head->class_count);
-        const Box box = decoder->grid_count ? box_of(decoder, candidate_id(candidate)) : whole;
-        int rival = head->nms_iou < 1 ? decoder->last_kept[class_id] : -1;
-        while (rival >= 0 && !boxes_overlap(box, decoder->kept[rival].box, head->nms_iou))
+        Box box = decoder->grid_count ? box_of(decoder, candidate_id(candidate)) : whole;
+        if (rules.clips_first)
+            box = box_intersection(box, whole);
+        int *last_rival = &decoder->last_kept[rules.crosses_classes ? 0 : class_id];
+        int rival = rules.iou < 1 ? *last_rival : -1;
+        while (rival >= 0 && !boxes_overlap(box, decoder->kept[rival].box, rules.iou))
             rival = decoder->kept[rival].previous;
         OfframpDetection *detection = &decoder->detections[count];
         if (rival >= 0 || !box_to_frame(box, view, detection))
             continue;
         detection->score = candidate_score(candidate);
         detection->class_id = class_id;
-        decoder->kept[count] = (Kept){box, decoder->last_kept[class_id]};
-        decoder->last_kept[class_id] = count++;
+        decoder->kept[count] = (Kept){box, *last_rival};
+        *last_rival = count++;
     }
     return count;
 }

@@ -70,7 +70,8 @@ bool recognize_yolov8(const Tail *tail, Head *head) {
     head->class_count = map_channels(first[!boxes]);
     head->bins = map_channels(first[boxes]) / 4;
     head->cell_center = 0.5F;
-    head->nms_iou = is_end_to_end ? 1 : 0.7F;
+    // Ultralytics' own 0.7 leaves more doubled boxes, and costs 0.7 mAP on VOC.
+    head->suppression.iou = is_end_to_end ? 1 : 0.5F;
     return true;
 }
 
@@ -93,7 +94,7 @@ bool recognize_yolox(const Tail *tail, Head *head) {
     head->preprocessing = (Preprocessing){FIT_CORNER, .pad = {YOLO_GRAY, YOLO_GRAY, YOLO_GRAY},
                                           .is_bgr = true, .std = {1, 1, 1}};
     head->class_count = map_channels(first[2]);
-    head->nms_iou = 0.45F;
+    head->suppression.iou = 0.45F;
     return true;
 }
 
@@ -132,7 +133,7 @@ bool recognize_nanodet(const Tail *tail, Head *head) {
     head->class_count = classes;
     head->bins = bins;
     head->cell_center = is_plus ? 0 : 0.5F;
-    head->nms_iou = 0.6F;
+    head->suppression.iou = 0.6F;
     return true;
 }
 
@@ -187,6 +188,6 @@ OfframpStatus recognize_yolov5(const Tail *tail, Head *head) {
     head->family = "yolov5";
     head->preprocessing = ultralytics;
     head->class_count = step - BOX_AND_OBJECTNESS;
-    head->nms_iou = 0.45F;
+    head->suppression.iou = 0.45F;
     return OFFRAMP_OK;
 }

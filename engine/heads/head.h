@@ -35,6 +35,21 @@ typedef enum {
     HEAD_PRIORS,    // SSD: offsets from a list of boxes, and a softmax whose class 0 is the background.
 } HeadKind;
 
+// What is known of a head of the kind HEAD_UNKNOWN.
+typedef enum {
+    UNKNOWN_OUTPUTS,  // Nothing. An operator that Offramp lacks may be hiding a known family.
+    UNKNOWN_DETECTOR, // It suppresses boxes, but is of another family.
+    UNKNOWN_TASK,     // It segments, finds poses, or the like.
+} UnknownHead;
+
+// Which boxes are dropped for others.
+typedef struct {
+    float iou;            // 1 where the network itself gives one box for each object.
+    bool has_one_class;   // A box has only its best class.
+    bool crosses_classes; // Boxes of different classes compete too.
+    bool clips_first;     // Overlap is measured inside the frame.
+} Suppression;
+
 // Anchor a's numbers start at channel `first + a * step` of a network output. `count` is 0 if there are none.
 typedef struct {
     int output, first, step, count;
@@ -54,7 +69,7 @@ typedef struct {
 
 typedef struct {
     HeadKind kind;
-    bool is_other_task; // It is unknown because it segments, or finds poses or oriented boxes.
+    UnknownHead unknown;
     const char *family;
     Preprocessing preprocessing; // What the family implies.
     int class_count;             // Without a background.
@@ -62,7 +77,7 @@ typedef struct {
     float cell_center;      // Where in its cell a distance starts, from 0 to 1.
     bool clamps_distances;  // To 0 and more.
     float prior_factors[4]; // SSD's "variances".
-    float nms_iou;          // 1 where the network itself gives one box for each object.
+    Suppression suppression;
     HeadExit *exits;
     int exit_count;
     NetworkOutput *outputs;

@@ -8,8 +8,13 @@
 static const char segmentation[] = "a segmentation model", pose[] = "a pose model",
                   oriented[] = "an oriented-box model";
 
+// By Ultralytics' words.
 static const char *kind_by_task(const char *task) {
-    static const char *const kinds[][2] = {{"segment", segmentation}, {"pose", pose}, {"obb", oriented}};
+    static const char *const kinds[][2] = {{"segment", segmentation},
+                                           {"semantic", segmentation},
+                                           {"pose", pose},
+                                           {"obb", oriented},
+                                           {"depth", "a depth model"}};
     for (int i = 0; task && i < COUNT_OF(kinds); i++)
         if (!strcmp(task, kinds[i][0]))
             return kinds[i][1];
@@ -61,16 +66,30 @@ static bool recognize_classifier(const Graph *graph, const char *task, Head *hea
     return true;
 }
 
+// A file that suppresses boxes by itself says how it wants that done.
+static void read_suppression(const Tail *tail, Head *head) {
+    const Level *level = &head->exits[0].levels[0];
+    const Value *scores = head->outputs[level->scores.output].value;
+    const Node *suppression = tail_find(tail, scores, "NonMaxSuppression");
+    if (!suppression)
+        return;
+    const Tensor *iou = tail_known_input(tail, suppression, 3);
+    if (iou)
+        head->suppression.iou = (float)tensor_at(iou, 0);
+    // Exporters keep classes apart by moving each box by a multiple of its class.
+    const Node *best = tail_find(tail, scores, "ArgMax");
+    head->suppression.has_one_class = best;
+    head->suppression.crosses_classes = best && !tail_find(tail, best->outputs[0], "NonMaxSuppression");
+    head->suppression.clips_first = tail_find(tail, head->outputs[level->boxes.output].value, "Max");
+}
+
 static OfframpStatus recognize_detector(Tail *tail, Head *head) {
     if (!recognize_yolov8(tail, head) && !recognize_yolox(tail, head) && !recognize_nanodet(tail, head))
         TRY(recognize_yolov5(tail, head));
     if (head->kind == HEAD_UNKNOWN)
         TRY(recognize_ssd(tail, head));
-    if (head->kind == HEAD_UNKNOWN)
-        return OFFRAMP_OK;
-    const Tensor *iou = tail_known_input(tail, tail_find(tail, tail->maps[0], "NonMaxSuppression"), 3);
-    if (iou)
-        head->nms_iou = (float)tensor_at(iou, 0);
+    if (head->kind != HEAD_UNKNOWN)
+        read_suppression(tail, head);
     return OFFRAMP_OK;
 }
 
@@ -81,7 +100,9 @@ static void keep_whole_graph(const Tail *tail, Head *head) {
     bool is_trunk_unknown = false;
     for (int i = 0; i < tail->map_count; i++)
         is_trunk_unknown |= tail->maps[i]->tensor.type == TYPE_UNKNOWN;
-    const bool stops_at_maps = is_trunk_unknown && tail_find(tail, graph->inputs[0], "NonMaxSuppression");
+    const bool suppresses = tail_find(tail, graph->inputs[0], "NonMaxSuppression");
+    const bool stops_at_maps = suppresses && is_trunk_unknown;
+    head->unknown = suppresses && !is_trunk_unknown ? UNKNOWN_DETECTOR : UNKNOWN_OUTPUTS;
     head->output_count = stops_at_maps ? tail->map_count : graph->output_count;
     for (int i = 0; i < head->output_count; i++)
         head->outputs[i].value = stops_at_maps ? tail->maps[i] : graph->outputs[i];
@@ -100,22 +121,37 @@ static OfframpStatus recognize(Tail *tail, const char *task, Head *head) {
     if (head->kind != HEAD_UNKNOWN)
         return OFFRAMP_OK;
     keep_whole_graph(tail, head);
-    head->is_other_task = kind;
-    if (kind)
+    if (kind) {
+        head->unknown = UNKNOWN_TASK;
         fail_set_message("it is %s, and Offramp runs only detectors of upright boxes and classifiers", kind);
-    else
+    } else {
         fail_set_message("its outputs are not those of a family that Offramp knows: YOLOv5 and later, YOLOX, "
                          "NanoDet, SSD or a classifier. An export of YOLOv5 or SSD must include the box "
                          "decoding, which holds the anchors");
+    }
     return OFFRAMP_OK;
 }
 
-OfframpStatus head_recognize(Graph *graph, const char *task, Head *head) {
+static OfframpStatus recognize_from(Graph *graph, int first_output, const char *task, Head *head) {
     *head = (Head){0};
     Tail tail;
-    OfframpStatus status = tail_open(graph, &tail);
+    OfframpStatus status = tail_open(graph, first_output, &tail);
     if (status == OFFRAMP_OK)
         status = recognize(&tail, task, head);
     tail_close(&tail);
     return status;
+}
+
+OfframpStatus head_recognize(Graph *graph, const char *task, Head *head) {
+    // Until it is converted, a YOLOv9 gives the boxes of a branch that only helps training, then its own.
+    Value *const *outputs = graph->outputs;
+    if (graph->output_count == 2 && outputs[0]->tensor.shape.rank == 3 &&
+        shape_equal(&outputs[0]->tensor.shape, &outputs[1]->tensor.shape)) {
+        TRY(recognize_from(graph, 1, task, head));
+        if (head->kind == HEAD_DISTANCES) {
+            head->family = "yolov9";
+            return OFFRAMP_OK;
+        }
+    }
+    return recognize_from(graph, 0, task, head);
 }

@@ -137,6 +137,6 @@ OfframpStatus recognize_ssd(Tail *tail, Head *head) {
     head->family = "ssd";
     head->preprocessing = usual_preprocessing(tail->graph);
     head->class_count = classes - 1;
-    head->nms_iou = 0.45F;
+    head->suppression.iou = 0.45F;
     return OFFRAMP_OK;
 }

@@ -28,7 +28,7 @@ static bool is_convolution_of_features(const Node *node) {
 }
 
 // Depth first and left to right, so that maps come in the order in which the tail concatenates them.
-static OfframpStatus find_maps(Tail *tail) {
+static OfframpStatus find_maps(Tail *tail, int first_output) {
     const Graph *graph = tail->graph;
     size_t edge_count = (size_t)graph->output_count;
     for (int i = 0; i < graph->node_count; i++)
@@ -37,7 +37,7 @@ static OfframpStatus find_maps(Tail *tail) {
     if (!stack)
         return FAIL_NO_MEMORY();
     size_t depth = 0;
-    for (int i = graph->output_count - 1; i >= 0; i--)
+    for (int i = graph->output_count - 1; i >= first_output; i--)
         stack[depth++] = graph->outputs[i];
     while (depth > 0) {
         const Node *node = stack[--depth]->producer;
@@ -87,6 +87,9 @@ OfframpStatus tail_evaluate(Tail *tail, Value *const *maps, float *const *data, 
         OpCall call;
         if (inference_step(inference, node, &call) == OFFRAMP_NO_MEMORY)
             return OFFRAMP_NO_MEMORY;
+        // A quantised file's ranges fit its calibration images, not the data given here.
+        if (node_is(node, "Activation"))
+            inference->tensors[node->outputs[0]->index] = inference->tensors[node->inputs[0]->index];
         for (int j = 0; j < count; j++)
             if (maps[j]->producer == node)
                 inference->tensors[maps[j]->index].data = data[j];
@@ -94,13 +97,13 @@ OfframpStatus tail_evaluate(Tail *tail, Value *const *maps, float *const *data, 
     return OFFRAMP_OK;
 }
 
-OfframpStatus tail_open(Graph *graph, Tail *tail) {
+OfframpStatus tail_open(Graph *graph, int first_output, Tail *tail) {
     *tail = (Tail){.graph = graph};
     tail->marks = REGION_NEW(&tail->scratch, bool, graph->value_count);
     tail->maps = REGION_NEW(&tail->scratch, Value *, graph->node_count);
     if (!tail->marks || !tail->maps)
         return FAIL_NO_MEMORY();
-    TRY(find_maps(tail));
+    TRY(find_maps(tail, first_output));
     group_maps(tail);
     return tail_evaluate(tail, NULL, NULL, 0, &tail->known);
 }

@@ -25,7 +25,8 @@ typedef struct {
     bool *marks;
 } Tail;
 
-OfframpStatus tail_open(Graph *graph, Tail *tail);
+// The maps are those behind the outputs from `first_output` on.
+OfframpStatus tail_open(Graph *graph, int first_output, Tail *tail);
 void tail_close(Tail *tail);
 
 // Computes what can be computed in the graph if each map i holds `data[i]`, which may be NULL.

@@ -57,7 +57,8 @@ static OfframpStatus find_head(OfframpModel *model, InputStage *stage) {
         side = USUAL_CLASSIFIER_SIDE;
         TRY(read_head(model, side, side, &is_free, stage));
     }
-    if (is_free)
+    // A graph that resizes its input has named a size after all.
+    if (is_free && model->graph.inputs[0]->tensor.shape.dims[3] == side)
         model_assume(model, "The file names no input size, so %d px is assumed.", side);
     return OFFRAMP_OK;
 }
@@ -81,9 +82,11 @@ static OfframpStatus refuse_unknown_head(OfframpModel *model, const OfframpModel
     if (!reason)
         return FAIL_NO_MEMORY();
     model->preprocessing = model->head.preprocessing;
-    if (!model->head.is_other_task)
-        TRY(create_network(model, options));
-    return FAIL(OFFRAMP_UNSUPPORTED, "%s", reason);
+    const UnknownHead unknown = model->head.unknown;
+    const OfframpStatus status = unknown == UNKNOWN_TASK ? OFFRAMP_OK : create_network(model, options);
+    if (status == OFFRAMP_OK)
+        return FAIL(OFFRAMP_UNSUPPORTED, "%s", reason);
+    return unknown == UNKNOWN_DETECTOR ? FAIL(status, "%s. Besides, %s", reason, offramp_error()) : status;
 }
 
 static OfframpStatus describe(OfframpModel *model) {
@@ -110,7 +113,7 @@ static OfframpStatus build(OfframpModel *model, const OfframpModelOptions *optio
     model->info.width = (int)model->graph.inputs[0]->tensor.shape.dims[3];
     const json_t *nms_iou = json_object_get(model->settings, "nms_iou");
     if (nms_iou)
-        model->head.nms_iou = (float)json_number_value(nms_iou);
+        model->head.suppression.iou = (float)json_number_value(nms_iou);
     TRY(preprocessing_choose(model, &stage));
     TRY(labels_choose(model));
     TRY(create_network(model, options));

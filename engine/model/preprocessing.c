@@ -37,13 +37,13 @@ static float input_range(const InputStage *stage) {
     return stage->takes_bytes || fabsf(stage->mean[0]) > 2 || fabsf(stage->std[0]) > 8 ? 1 : UINT8_MAX;
 }
 
-static void tell(OfframpModel *model, const Preprocessing *chosen) {
+static void tell(OfframpModel *model, const Preprocessing *chosen, bool is_self_contained) {
     const float *mean = chosen->mean, *std = chosen->std;
     model_assume(model,
-                 "As is usual for %s models, it is given %s pixels with mean %g,%g,%g and std %g,%g,%g "
+                 "As is usual for %s models%s, it is given %s pixels with mean %g,%g,%g and std %g,%g,%g "
                  "(--channels, --mean and --std change that).",
-                 model->head.family, chosen->is_bgr ? "BGR" : "RGB", mean[0], mean[1], mean[2], std[0],
-                 std[1], std[2]);
+                 model->head.family, is_self_contained ? " that normalise their own input" : "",
+                 chosen->is_bgr ? "BGR" : "RGB", mean[0], mean[1], mean[2], std[0], std[1], std[2]);
 }
 
 OfframpStatus preprocessing_choose(OfframpModel *model, const InputStage *stage) {
@@ -63,7 +63,7 @@ OfframpStatus preprocessing_choose(OfframpModel *model, const InputStage *stage)
                     "normalisation. Give the one that it was trained with, as in --mean 127.5,127.5,127.5 "
                     "--std 127.5,127.5,127.5");
     if (model->head.kind != HEAD_UNKNOWN && !(has_mean && has_std && settings_input(model, "channels")))
-        tell(model, chosen);
+        tell(model, chosen, is_self_contained);
 
     for (int i = 0; i < 3; i++) {
         chosen->mean[i] += stage->mean[i] * chosen->std[i];

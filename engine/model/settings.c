@@ -13,6 +13,11 @@ json_t *settings_input(const OfframpModel *model, const char *key) {
     return json_object_get(json_object_get(model->settings, "input"), key);
 }
 
+static OfframpStatus check_nms_iou(double iou) {
+    return iou > 0 && iou <= 1 ? OFFRAMP_OK
+                               : FAIL(OFFRAMP_INVALID, "the NMS IoU must be above 0 and at most 1");
+}
+
 static OfframpStatus parse(OfframpModel *model) {
     const char *format = onnx_metadata(model->file, METADATA_FORMAT);
     if (format && strcmp(format, FORMAT_VERSION) != 0)
@@ -27,7 +32,8 @@ static OfframpStatus parse(OfframpModel *model) {
         json_unpack_ex(model->settings, &error, JSON_VALIDATE_ONLY, "{s?[] s?{s?s s?i s?i} s?[] s?F}",
                        "labels", "input", "channels", "size", "multiple", "sizes", "nms_iou"))
         return FAIL(OFFRAMP_INVALID, "its " METADATA_SETTINGS " entry is damaged: %s", error.text);
-    return OFFRAMP_OK;
+    const json_t *iou = json_object_get(model->settings, "nms_iou");
+    return iou ? check_nms_iou(json_number_value(iou)) : OFFRAMP_OK;
 }
 
 static OfframpStatus set_labels(json_t *settings, const OfframpModelOptions *options) {
@@ -56,6 +62,11 @@ static OfframpStatus set_input(json_t *settings, const OfframpModelOptions *opti
     return set_triple(input, "std", options->std);
 }
 
+static OfframpStatus set_nms_iou(json_t *settings, float iou) {
+    TRY(check_nms_iou(iou));
+    return json_object_set_new(settings, "nms_iou", json_real(iou)) ? FAIL_NO_MEMORY() : OFFRAMP_OK;
+}
+
 static OfframpStatus store(OfframpModel *model) {
     enum { FLOAT_DIGITS = 9 };
     char *text = json_dumps(model->settings, JSON_COMPACT | JSON_REAL_PRECISION(FLOAT_DIGITS));
@@ -72,7 +83,9 @@ OfframpStatus settings_load(OfframpModel *model, const OfframpModelOptions *opti
         TRY(set_labels(model->settings, options));
     if (has_input)
         TRY(set_input(model->settings, options));
-    if (options->labels || has_input)
+    if (options->nms_iou != 0)
+        TRY(set_nms_iou(model->settings, options->nms_iou));
+    if (options->labels || has_input || options->nms_iou != 0)
         TRY(store(model));
     return onnx_set_metadata(model->file, METADATA_FORMAT, FORMAT_VERSION);
 }

@@ -10,11 +10,18 @@
 
 enum { MAX_NODES = 100000, MAX_SUBGRAPH_DEPTH = 8 };
 
-typedef struct {
+// One graph's or subgraph's scope.
+typedef struct Reader {
     OnnxFile *file;
     Graph *graph;
+    const struct Reader *outer;
+    int depth;
     void *names; // A tsearch tree of values.
+    Value **outputs;
+    int output_count;
 } Reader;
+
+static OfframpStatus read_scope(Reader *reader, const Onnx__Graph *from);
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const Value *)a)->name, ((const Value *)b)->name);
@@ -22,14 +29,17 @@ static int compare_names(const void *a, const void *b) {
 
 static Value *find(const Reader *reader, const char *name) {
     Value *const *found = tfind(&(Value){.name = name}, &reader->names, compare_names);
-    return found ? *found : NULL;
+    if (found)
+        return *found;
+    return reader->outer ? find(reader->outer, name) : NULL;
 }
 
 static OfframpStatus define(Reader *reader, const char *name, Value **value) {
-    if (find(reader, name))
-        return FAIL(OFFRAMP_INVALID, "the graph defines \"%s\" twice", name);
     *value = graph_add_value(reader->graph, name);
-    return *value && tsearch(*value, &reader->names, compare_names) ? OFFRAMP_OK : FAIL_NO_MEMORY();
+    Value *const *entered = *value ? tsearch(*value, &reader->names, compare_names) : NULL;
+    if (!entered)
+        return FAIL_NO_MEMORY();
+    return *entered == *value ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "the graph defines \"%s\" twice", name);
 }
 
 static OfframpStatus read_tensor(Reader *reader, const Onnx__Tensor *tensor, Value *value) {
@@ -38,16 +48,17 @@ static OfframpStatus read_tensor(Reader *reader, const Onnx__Tensor *tensor, Val
 }
 
 static OfframpStatus read_input(Reader *reader, const Onnx__Port *port) {
-    const Value *known = find(reader, port->name);
-    if (value_is_constant(known))
+    if (value_is_constant(find(reader, port->name)))
+        return OFFRAMP_OK;
+    Value *value;
+    TRY(define(reader, port->name, &value));
+    if (reader->outer)
         return OFFRAMP_OK;
     const Onnx__Port__TensorType *type = port->type ? port->type->tensor : NULL;
     if (!type || !type_stored_size((Type)type->element) || !type->shape ||
         type->shape->n_dims > SHAPE_MAX_RANK)
         return FAIL(OFFRAMP_UNSUPPORTED, "input \"%s\" is not a tensor of numbers with a known rank",
                     port->name);
-    Value *value;
-    TRY(define(reader, port->name, &value));
     value->tensor = (Tensor){.type = (Type)type->element, .shape.rank = (int)type->shape->n_dims};
     for (int i = 0; i < value->tensor.shape.rank; i++) {
         const Onnx__Port__Dimension *dim = type->shape->dims[i];
@@ -117,66 +128,73 @@ static OfframpStatus define_outputs(Reader *reader, const Onnx__Node *node) {
     return OFFRAMP_OK;
 }
 
-typedef struct Capture {
-    struct Capture *next;
-    Value *value;
-} Capture;
-
-// Lists the outer values that a node's subgraphs read. Offramp runs no subgraph, but must see through an If
-// or a Loop to find the head in front of it.
-static OfframpStatus find_captures(Reader *reader, const Onnx__Node *node, int depth, Capture **captures) {
-    for (size_t i = 0; depth > 0 && i < node->n_inputs; i++) {
-        const Capture capture = {*captures, find(reader, node->inputs[i])};
-        if (capture.value && !(*captures = region_copy(&reader->graph->region, &capture, sizeof capture)))
-            return FAIL_NO_MEMORY();
-    }
-    for (size_t i = 0; i < node->n_attributes; i++) {
-        const ProtobufCBinaryData bytes = node->attributes[i]->subgraph;
-        if (!bytes.len)
-            continue;
-        if (depth == MAX_SUBGRAPH_DEPTH)
-            return FAIL(OFFRAMP_TOO_LARGE, "its subgraphs nest more than %d deep", MAX_SUBGRAPH_DEPTH);
-        ProtobufCMessage *message;
-        TRY(onnx_unpack(reader->file, &onnx__graph__descriptor, bytes.data, bytes.len, &message));
-        const Onnx__Graph *subgraph = (const Onnx__Graph *)message;
-        for (size_t j = 0; j < subgraph->n_nodes; j++)
-            TRY(find_captures(reader, subgraph->nodes[j], depth + 1, captures));
-    }
+// Offramp runs no subgraph, but must see into an If or a Loop to find the head in front of it and the
+// suppression inside it. So a subgraph's nodes join the graph, and its outputs become inputs of its owner.
+static OfframpStatus read_subgraph(Reader *reader, ProtobufCBinaryData bytes, Node *owner) {
+    if (reader->depth == MAX_SUBGRAPH_DEPTH)
+        return FAIL(OFFRAMP_TOO_LARGE, "its subgraphs nest more than %d deep", MAX_SUBGRAPH_DEPTH);
+    ProtobufCMessage *message;
+    TRY(onnx_unpack(reader->file, &onnx__graph__descriptor, bytes.data, bytes.len, &message));
+    Reader inner = {reader->file, reader->graph, reader, .depth = reader->depth + 1};
+    TRY(read_scope(&inner, (const Onnx__Graph *)message));
+    Value **inputs = REGION_NEW(&reader->graph->region, Value *, owner->input_count + inner.output_count);
+    if (!inputs)
+        return FAIL_NO_MEMORY();
+    memcpy(inputs, owner->inputs, (size_t)owner->input_count * sizeof(Value *));
+    memcpy(inputs + owner->input_count, inner.outputs, (size_t)inner.output_count * sizeof(Value *));
+    owner->inputs = inputs;
+    owner->input_count += inner.output_count;
     return OFFRAMP_OK;
 }
 
-static OfframpStatus read_node(Reader *reader, const Onnx__Node *from) {
-    Capture *captures = NULL;
-    TRY(find_captures(reader, from, 0, &captures));
-    int input_count = (int)from->n_inputs;
-    for (const Capture *capture = captures; capture; capture = capture->next)
-        input_count++;
+static OfframpStatus read_attributes(Reader *reader, const Onnx__Node *from, Node *node) {
+    enum { MOST_SUBGRAPHS = 2 };
+    Attribute *attributes = REGION_NEW(&reader->graph->region, Attribute, from->n_attributes);
+    if (!attributes)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0, subgraphs = 0; i < from->n_attributes; i++) {
+        TRY(read_attribute(reader, from->attributes[i], &attributes[i]));
+        if (!from->attributes[i]->subgraph.len)
+            continue;
+        if (node->op || ++subgraphs > MOST_SUBGRAPHS)
+            return FAIL(OFFRAMP_INVALID, "node \"%s\" has a subgraph too many", node->name);
+        TRY(read_subgraph(reader, from->attributes[i]->subgraph, node));
+    }
+    node->attributes = attributes;
+    node->attribute_count = (int)from->n_attributes;
+    return OFFRAMP_OK;
+}
 
+// A convolution along one axis shares nothing with those that run on maps.
+static bool is_conv_1d(const Onnx__Node *node) {
+    for (size_t i = 0; i < node->n_attributes; i++)
+        if (!strcmp(node->attributes[i]->name, "kernel_shape"))
+            return !strcmp(node->op_type, "Conv") && node->attributes[i]->n_integers == 1;
+    return false;
+}
+
+static OfframpStatus read_node(Reader *reader, const Onnx__Node *from) {
+    if (reader->graph->node_count == MAX_NODES)
+        return FAIL(OFFRAMP_TOO_LARGE, "the graph is past the limit of %d nodes", MAX_NODES);
     char qualified[256];
     snprintf(qualified, sizeof qualified, "%s.%s", from->domain, from->op_type);
-    const char *op_type = onnx_is_default_domain(from->domain) ? from->op_type : qualified;
+    const char *op_type = !onnx_is_default_domain(from->domain) ? qualified
+                          : is_conv_1d(from)                    ? "Conv1d"
+                                                                : from->op_type;
     const char *name = from->name[0] ? from->name : from->outputs[0];
-    Node *node = graph_add_node(reader->graph, name, op_type, input_count, (int)from->n_outputs);
-    Attribute *attributes = REGION_NEW(&reader->graph->region, Attribute, from->n_attributes);
-    if (!node || !attributes)
+    Node *node = graph_add_node(reader->graph, name, op_type, (int)from->n_inputs, (int)from->n_outputs);
+    if (!node)
         return FAIL_NO_MEMORY();
-
     for (size_t i = 0; i < from->n_inputs; i++)
         if (from->inputs[i][0] && !(node->inputs[i] = find(reader, from->inputs[i])))
             return FAIL(OFFRAMP_INVALID, "node \"%s\" reads \"%s\", which nothing defines", name,
                         from->inputs[i]);
-    for (const Capture *capture = captures; capture; capture = capture->next)
-        node->inputs[--input_count] = capture->value;
     for (size_t i = 0; i < from->n_outputs; i++)
         if (from->outputs[i][0] && (node->outputs[i] = find(reader, from->outputs[i])))
             node->outputs[i]->producer = node;
     if (node->op && !node->outputs[0])
         return FAIL(OFFRAMP_INVALID, "%s node \"%s\" has no first output", op_type, name);
-    for (size_t i = 0; i < from->n_attributes; i++)
-        TRY(read_attribute(reader, from->attributes[i], &attributes[i]));
-    node->attributes = attributes;
-    node->attribute_count = (int)from->n_attributes;
-    return OFFRAMP_OK;
+    return read_attributes(reader, from, node);
 }
 
 typedef struct {
@@ -222,12 +240,8 @@ static OfframpStatus sort_nodes(Graph *graph, Region *scratch) {
 }
 
 static OfframpStatus read_graph(Reader *reader, const Onnx__Graph *from) {
-    Graph *graph = reader->graph;
-    if (from->n_nodes > MAX_NODES)
-        return FAIL(OFFRAMP_TOO_LARGE, "the graph is past the limit of %d nodes", MAX_NODES);
-    graph->inputs = REGION_NEW(&graph->region, Value *, from->n_inputs);
-    graph->outputs = REGION_NEW(&graph->region, Value *, from->n_outputs);
-    if (!graph->inputs || !graph->outputs)
+    reader->outputs = REGION_NEW(&reader->graph->region, Value *, from->n_outputs);
+    if (!reader->outputs)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < from->n_initializers; i++) {
         Value *value;
@@ -242,23 +256,32 @@ static OfframpStatus read_graph(Reader *reader, const Onnx__Graph *from) {
         if (!is_constant(from->nodes[i]))
             TRY(read_node(reader, from->nodes[i]));
     for (size_t i = 0; i < from->n_outputs; i++)
-        if (!(graph->outputs[graph->output_count++] = find(reader, from->outputs[i]->name)))
+        if (!(reader->outputs[reader->output_count++] = find(reader, from->outputs[i]->name)))
             return FAIL(OFFRAMP_INVALID, "nothing defines output \"%s\"", from->outputs[i]->name);
-    return graph->output_count ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "the graph has no output");
+    return reader->output_count ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "the graph has no output");
 }
 
 static void keep_value(void *value) {
     (void)value;
 }
 
+static OfframpStatus read_scope(Reader *reader, const Onnx__Graph *from) {
+    const OfframpStatus status = read_graph(reader, from);
+    tdestroy(reader->names, keep_value);
+    return status;
+}
+
 OfframpStatus onnx_read_graph(OnnxFile *file, Graph *graph) {
-    Reader reader = {file, graph, NULL};
-    Region scratch = {0};
+    Reader reader = {.file = file, .graph = graph};
     graph->opset = file->opset;
-    OfframpStatus status = read_graph(&reader, file->model->graph);
-    if (status == OFFRAMP_OK)
-        status = sort_nodes(graph, &scratch);
-    tdestroy(reader.names, keep_value);
+    graph->inputs = REGION_NEW(&graph->region, Value *, file->model->graph->n_inputs);
+    if (!graph->inputs)
+        return FAIL_NO_MEMORY();
+    TRY(read_scope(&reader, file->model->graph));
+    graph->outputs = reader.outputs;
+    graph->output_count = reader.output_count;
+    Region scratch = {0};
+    const OfframpStatus status = sort_nodes(graph, &scratch);
     region_free(&scratch);
     return status;
 }

@@ -78,7 +78,7 @@ static float round_filter(const float *weights, int64_t count, int8_t *codes) {
     return scale;
 }
 
-static OfframpStatus add_rounded(Rounder *rounder, const Value *weights, char *name) {
+static OfframpStatus add_rounded(Rounder *rounder, const Value *weights, char *name, Type type) {
     const Shape *shape = &weights->tensor.shape;
     const int64_t filters = shape->dims[0], taps = shape_product(shape, 1, shape->rank);
     int8_t *codes = REGION_NEW(rounder->region, int8_t, filters * taps);
@@ -92,7 +92,7 @@ static OfframpStatus add_rounded(Rounder *rounder, const Value *weights, char *n
     }
 
     char *codes_name = suffixed(rounder, name, ".codes"), *scales_name = suffixed(rounder, name, ".scales");
-    char *product = weights->tensor.type == TYPE_FLOAT ? name : suffixed(rounder, name, ".float");
+    char *product = type == TYPE_FLOAT ? name : suffixed(rounder, name, ".float");
     add_tensor(rounder, codes_name, TYPE_INT8, shape, codes);
     if (rounder->file->opset >= PER_AXIS_OPSET) {
         add_tensor(rounder, scales_name, TYPE_FLOAT, &(Shape){1, {filters}}, scales);
@@ -104,15 +104,32 @@ static OfframpStatus add_rounded(Rounder *rounder, const Value *weights, char *n
         add_node(rounder, "Mul", unscaled, scales_name, product, NULL, 0);
     }
     if (product != name)
-        add_node(rounder, "Cast", product, NULL, name, "to", weights->tensor.type);
+        add_node(rounder, "Cast", product, NULL, name, "to", type);
     return rounder->is_out_of_memory ? FAIL_NO_MEMORY() : OFFRAMP_OK;
 }
 
-// An initializer that is also listed as an input cannot become a node's output.
+// The index of the one node that reads a value, or -1.
+static ptrdiff_t sole_reader(const Onnx__Graph *graph, const char *name) {
+    ptrdiff_t reader = -1;
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        for (size_t j = 0; j < graph->nodes[i]->n_inputs; j++) {
+            if (strcmp(graph->nodes[i]->inputs[j], name) != 0)
+                continue;
+            if (reader >= 0)
+                return -1;
+            reader = (ptrdiff_t)i;
+        }
+    return reader;
+}
+
+static bool casts_to_float(const Onnx__Node *node) {
+    for (size_t i = 0; !strcmp(node->op_type, "Cast") && i < node->n_attributes; i++)
+        if (!strcmp(node->attributes[i]->name, "to"))
+            return node->attributes[i]->integer == TYPE_FLOAT;
+    return false;
+}
+
 static bool is_convolution_weight(const Onnx__Graph *graph, const char *name) {
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        if (!strcmp(graph->inputs[i]->name, name))
-            return false;
     for (size_t i = 0; i < graph->n_nodes; i++) {
         const Onnx__Node *node = graph->nodes[i];
         if (!strcmp(node->op_type, "Conv") && node->n_inputs > 1 && !strcmp(node->inputs[1], name))
@@ -121,26 +138,48 @@ static bool is_convolution_weight(const Onnx__Graph *graph, const char *name) {
     return false;
 }
 
+static bool is_input(const Onnx__Graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (!strcmp(graph->inputs[i]->name, name))
+            return true;
+    return false;
+}
+
+// Where fp16 weights are cast to float, the rounded ones take the cast's place, which `is_replaced` notes.
+static OfframpStatus add_initializer(Rounder *rounder, const Onnx__Graph *source, Onnx__Tensor *tensor,
+                                     bool *is_replaced) {
+    Value value = {.name = tensor->name};
+    TRY(onnx_read_tensor(rounder->file, tensor, rounder->region, &value));
+    // An initializer that is also listed as an input cannot become a node's output.
+    if (type_is_real(value.tensor.type) && value.tensor.shape.rank == 4 &&
+        tensor_count(&value.tensor) >= SMALLEST_ROUNDED && !is_input(source, tensor->name)) {
+        if (is_convolution_weight(source, tensor->name))
+            return add_rounded(rounder, &value, tensor->name, value.tensor.type);
+        const ptrdiff_t reader = sole_reader(source, tensor->name);
+        const Onnx__Node *cast = reader < 0 ? NULL : source->nodes[reader];
+        if (cast && casts_to_float(cast) && is_convolution_weight(source, cast->outputs[0])) {
+            is_replaced[reader] = true;
+            return add_rounded(rounder, &value, cast->outputs[0], TYPE_FLOAT);
+        }
+    }
+    rounder->graph->initializers[rounder->graph->n_initializers++] = tensor;
+    return OFFRAMP_OK;
+}
+
 OfframpStatus onnx_round_weights(const OnnxFile *file, Region *region, Onnx__Graph *graph) {
     const Onnx__Graph source = *graph;
     graph->initializers = REGION_NEW(region, Onnx__Tensor *, 2 * source.n_initializers);
     graph->nodes =
         REGION_NEW(region, Onnx__Node *, source.n_nodes + NODES_PER_WEIGHT * source.n_initializers);
     graph->n_initializers = graph->n_nodes = 0;
-    if (!graph->initializers || !graph->nodes)
+    bool *is_replaced = REGION_NEW(region, bool, source.n_nodes);
+    if (!graph->initializers || !graph->nodes || !is_replaced)
         return FAIL_NO_MEMORY();
     Rounder rounder = {file, region, graph, false};
-    for (size_t i = 0; i < source.n_initializers; i++) {
-        Onnx__Tensor *tensor = source.initializers[i];
-        Value value = {.name = tensor->name};
-        TRY(onnx_read_tensor(file, tensor, region, &value));
-        if (type_is_real(value.tensor.type) && value.tensor.shape.rank == 4 &&
-            tensor_count(&value.tensor) >= SMALLEST_ROUNDED && is_convolution_weight(&source, tensor->name))
-            TRY(add_rounded(&rounder, &value, tensor->name));
-        else
-            graph->initializers[graph->n_initializers++] = tensor;
-    }
+    for (size_t i = 0; i < source.n_initializers; i++)
+        TRY(add_initializer(&rounder, &source, source.initializers[i], is_replaced));
     for (size_t i = 0; i < source.n_nodes; i++)
-        graph->nodes[graph->n_nodes++] = source.nodes[i];
+        if (!is_replaced[i])
+            graph->nodes[graph->n_nodes++] = source.nodes[i];
     return OFFRAMP_OK;
 }

@@ -41,14 +41,16 @@ static bool compare(Kind kind, int order) {
            (order > 0 && (kind == GREATER || kind == GREATER_OR_EQUAL));
 }
 
-static double apply_real(Kind kind, double a, double b) {
+static double apply_real(Kind kind, double a, double b, bool is_fmod) {
     switch (kind) {
     case ADD:
         return a + b;
     case POW:
         return b == 2 ? a * a : pow(a, b);
-    case MOD:
-        return fmod(a, b);
+    case MOD: {
+        const double rest = fmod(a, b);
+        return !is_fmod && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
     case PRELU:
         return a < 0 ? a * b : a;
     case SMALLEST:
@@ -109,9 +111,9 @@ static void combine(const OpCall *call, Kind kind, const Tensor *a, const Tensor
                                 (const float *)b->data + b_at, b_step, (float *)out->data + at, row.count);
         else if (is_real)
             for (int64_t i = 0; i < row.count; i++)
-                tensor_set(
-                    out, at + i,
-                    apply_real(kind, tensor_at(a, a_at + i * a_step), tensor_at(b, b_at + i * b_step)));
+                tensor_set(out, at + i,
+                           apply_real(kind, tensor_at(a, a_at + i * a_step), tensor_at(b, b_at + i * b_step),
+                                      is_fmod));
         else
             for (int64_t i = 0; i < row.count; i++)
                 ((int64_t *)out->data)[at + i] = integer_wrap(

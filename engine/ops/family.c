@@ -5,9 +5,9 @@
 
 const Op *op_find(const char *name) {
     static const Op *const families[] = {
-        window_ops,    activation_ops, arithmetic_ops, convert_ops,   gather_ops,
-        generate_ops,  join_ops,       matrix_ops,     normalize_ops, pad_ops,
-        rearrange_ops, reduce_ops,     resize_ops,     unary_ops,     view_ops,
+        window_ops, activation_ops, arithmetic_ops, convert_ops, gather_ops,    generate_ops,
+        join_ops,   matrix_ops,     normalize_ops,  pad_ops,     rearrange_ops, reduce_ops,
+        resize_ops, unary_ops,      view_ops,       conv1d_ops,
     };
     for (int i = 0; i < COUNT_OF(families); i++)
         for (const Op *op = families[i]; op->name; op++)

@@ -7,9 +7,9 @@
 #include "engine/ops/op.h"
 
 // Each table ends with a zeroed row. Operators that share a function tell themselves apart by their row.
-extern const Op activation_ops[], arithmetic_ops[], convert_ops[], gather_ops[], generate_ops[], join_ops[],
-    matrix_ops[], normalize_ops[], pad_ops[], rearrange_ops[], reduce_ops[], resize_ops[], unary_ops[],
-    view_ops[], window_ops[];
+extern const Op activation_ops[], arithmetic_ops[], conv1d_ops[], convert_ops[], gather_ops[], generate_ops[],
+    join_ops[], matrix_ops[], normalize_ops[], pad_ops[], rearrange_ops[], reduce_ops[], resize_ops[],
+    unary_ops[], view_ops[], window_ops[];
 
 #define OP_INVALID(...) FAIL(OFFRAMP_INVALID, __VA_ARGS__)
 #define OP_UNSUPPORTED(...) FAIL(OFFRAMP_UNSUPPORTED, __VA_ARGS__)

@@ -1,4 +1,5 @@
-// Picking elements by index. Indices may be computed, so `run` clamps those that are out of range.
+// Picking and placing elements by index. Indices may be computed, so `run` clamps those that are out of
+// range.
 #include <string.h>
 
 #include "engine/ops/family.h"
@@ -74,8 +75,36 @@ static void run_elements(const OpCall *call) {
                (size_t)size);
 }
 
+static OfframpStatus infer_scatter(const OpCall *call) {
+    const Tensor *in = call->inputs[0], *indices = call->inputs[1], *updates = call->inputs[2];
+    if (strcmp(node_text(call->node, "reduction", "none"), "none") != 0)
+        return OP_UNSUPPORTED("Offramp lacks its reductions");
+    const int last = indices->shape.rank - 1;
+    const int64_t depth = last < 0 ? 0 : indices->shape.dims[last];
+    if (type_is_real(indices->type) || depth < 1 || depth > in->shape.rank || tensor_count(in) == 0 ||
+        type_is_real(updates->type) != type_is_real(in->type) ||
+        tensor_count(updates) !=
+            tensor_count(indices) / depth * shape_product(&in->shape, (int)depth, in->shape.rank))
+        return OP_INVALID("its indices and updates do not line up with its input");
+    return op_infer_same(call);
+}
+
+static void run_scatter(const OpCall *call) {
+    const Tensor *in = call->inputs[0], *indices = call->inputs[1];
+    const int depth = (int)indices->shape.dims[indices->shape.rank - 1];
+    const int64_t bytes = shape_product(&in->shape, depth, in->shape.rank) * (int64_t)tensor_element_size(in);
+    char *out = memcpy(call->outputs[0].data, in->data, tensor_bytes(in));
+    for (int64_t i = 0, count = tensor_count(indices) / depth; i < count; i++) {
+        int64_t at = 0;
+        for (int axis = 0; axis < depth; axis++)
+            at = at * in->shape.dims[axis] + index_at(call, axis, i * depth + axis);
+        memcpy(out + at * bytes, (const char *)call->inputs[2]->data + i * bytes, (size_t)bytes);
+    }
+}
+
 const Op gather_ops[] = {
     {"Gather", 2, .infer = infer_gather, .run = run_gather},
     {"GatherElements", 2, .infer = infer_elements, .run = run_elements},
+    {"ScatterND", 3, .infer = infer_scatter, .run = run_scatter},
     {0},
 };

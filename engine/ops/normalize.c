@@ -3,7 +3,7 @@
 
 #include "engine/ops/family.h"
 
-enum { SOFTMAX, LOG_SOFTMAX };
+enum { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, BATCH_NORM, INSTANCE_NORM, GROUP_NORM };
 
 // Before opset 13, a softmax spans every axis from its own on.
 static bool spans_to_end(const OpCall *call) {
@@ -75,12 +75,23 @@ static void run_layer(const OpCall *call) {
                           call->outputs[0].data, tensor_count(in) / tensor_count(gain), tensor_count(gain));
 }
 
+// How many channels share a mean and variance that are measured. 0 if those are given. timm
+// standardises weights with a batch normalisation in training mode, which has several outputs.
+static int64_t group_length(const OpCall *call) {
+    if (call->node->op == &normalize_ops[GROUP_NORM])
+        return call->inputs[0]->shape.dims[1] / node_integer(call->node, "num_groups", 1);
+    return call->node->op == &normalize_ops[INSTANCE_NORM] ||
+           (call->node->output_count > 1 && value_is_constant(call->node->inputs[0]));
+}
+
 static OfframpStatus infer_by_channel(const OpCall *call) {
-    if (call->inputs[0]->shape.rank < 2)
-        return OP_INVALID("its input has no channels");
-    if (node_integer(call->node, "training_mode", 0))
+    const Shape *shape = &call->inputs[0]->shape;
+    const int64_t groups = node_integer(call->node, "num_groups", 1);
+    if (shape->rank < 2 || groups < 1 || shape->dims[1] % groups != 0)
+        return OP_INVALID("its input has no channels, or they do not form its groups");
+    if (node_integer(call->node, "training_mode", 0) && !(group_length(call) && shape->dims[0] == 1))
         return OP_UNSUPPORTED("it is in training mode; export the model in eval mode");
-    return infer_with_parameters(call, call->inputs[0]->shape.dims[1]);
+    return infer_with_parameters(call, shape->dims[1]);
 }
 
 static void measure(const float *in, int64_t count, float *mean, float *variance) {
@@ -94,22 +105,21 @@ static void measure(const float *in, int64_t count, float *mean, float *variance
     *variance = (float)fmax(squares / (double)count - sum * sum, 0);
 }
 
-// Batch normalisation is given each channel's mean and variance, and instance normalisation measures them.
 static void run_by_channel(const OpCall *call) {
     const Tensor *const *inputs = call->inputs;
     const Shape *shape = &inputs[0]->shape;
-    const int64_t count = shape_product(shape, 2, shape->rank);
+    const int64_t count = shape_product(shape, 2, shape->rank), group = group_length(call);
     const float epsilon = epsilon_of(call);
+    float mean = 0, variance = 0;
     for (int64_t plane = 0; plane < shape->dims[0] * shape->dims[1]; plane++) {
         const int64_t channel = plane % shape->dims[1];
         const float *in = (const float *)inputs[0]->data + plane * count;
         float *out = (float *)call->outputs[0].data + plane * count;
-        float mean, variance;
-        if (call->node->op->required_inputs == 5) {
+        if (!group) {
             mean = (float)tensor_at(inputs[3], channel);
             variance = (float)tensor_at(inputs[4], channel);
-        } else {
-            measure(in, count, &mean, &variance);
+        } else if (channel % group == 0) {
+            measure(in, group * count, &mean, &variance);
         }
         const float gain = (float)tensor_at(inputs[1], channel) / sqrtf(variance + epsilon);
         const float bias = (float)tensor_at(inputs[2], channel) - mean * gain;
@@ -121,8 +131,9 @@ static void run_by_channel(const OpCall *call) {
 const Op normalize_ops[] = {
     [SOFTMAX] = {"Softmax", 1, .infer = infer_softmax, .run = run_softmax},
     [LOG_SOFTMAX] = {"LogSoftmax", 1, .infer = infer_softmax, .run = run_softmax},
-    {"LayerNormalization", 2, .infer = infer_layer, .run = run_layer},
-    {"BatchNormalization", 5, .infer = infer_by_channel, .run = run_by_channel},
-    {"InstanceNormalization", 3, .infer = infer_by_channel, .run = run_by_channel},
+    [LAYER_NORM] = {"LayerNormalization", 2, .infer = infer_layer, .run = run_layer},
+    [BATCH_NORM] = {"BatchNormalization", 5, .infer = infer_by_channel, .run = run_by_channel},
+    [INSTANCE_NORM] = {"InstanceNormalization", 3, .infer = infer_by_channel, .run = run_by_channel},
+    [GROUP_NORM] = {"GroupNormalization", 3, .infer = infer_by_channel, .run = run_by_channel},
     {0},
 };

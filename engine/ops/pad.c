@@ -1,4 +1,4 @@
-// Pad. A negative amount crops.
+// Pad. A negative amount crops, before any edge is repeated.
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +10,9 @@ typedef struct {
     Mode mode;
     Shape in, out;
     int64_t before[SHAPE_MAX_RANK];
-    int64_t size;     // Of an element.
-    const void *fill; // One element.
+    int64_t kept[SHAPE_MAX_RANK]; // What cropping leaves of each axis.
+    int64_t size;                 // Of an element.
+    const void *fill;             // One element.
 } Padding;
 
 static OfframpStatus find_padding(const OpCall *call, Padding *padding) {
@@ -22,8 +23,7 @@ static OfframpStatus find_padding(const OpCall *call, Padding *padding) {
     while (strcmp(modes[padding->mode], mode) != 0)
         if (padding->mode++ == WRAP)
             return OP_UNSUPPORTED("its mode \"%s\" is unknown", mode);
-    if (padding->mode != CONSTANT && tensor_count(call->inputs[0]) == 0)
-        return OP_INVALID("it has no edge to repeat");
+    memcpy(padding->kept, in->dims, sizeof padding->kept);
 
     const IntegerList pads = op_integers(call, 1, "pads"), named = op_integers(call, 3, "axes");
     int axes[SHAPE_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -36,7 +36,11 @@ static OfframpStatus find_padding(const OpCall *call, Padding *padding) {
             return OP_INVALID("it pads by too much");
         padding->out.dims[axes[i % count]] += pads.items[i];
         padding->before[axes[i % count]] = pads.items[i % count];
+        padding->kept[axes[i % count]] += MIN(pads.items[i], 0);
     }
+    for (int axis = 0; padding->mode != CONSTANT && axis < in->rank; axis++)
+        if (padding->kept[axis] < 1)
+            return OP_INVALID("it has no edge to repeat");
     return OFFRAMP_OK;
 }
 
@@ -63,9 +67,11 @@ static int64_t source_index(Mode mode, int64_t index, int64_t length) {
 static void pad_axis(const Padding *padding, int axis, const char *in, char *out) {
     const int rank = padding->in.rank;
     const int64_t in_bytes = shape_product(&padding->in, axis + 1, rank) * padding->size;
-    const int64_t out_count = shape_product(&padding->out, axis + 1, rank), length = padding->in.dims[axis];
+    const int64_t out_count = shape_product(&padding->out, axis + 1, rank), length = padding->kept[axis];
+    in += MIN(MAX(-padding->before[axis], 0), padding->in.dims[axis]) * in_bytes;
     for (int64_t i = 0; i < padding->out.dims[axis]; i++) {
-        const int64_t index = i - padding->before[axis], source = source_index(padding->mode, index, length);
+        const int64_t index = i - MAX(padding->before[axis], 0),
+                      source = source_index(padding->mode, index, length);
         char *to = out + i * out_count * padding->size;
         if (source < 0) {
             elements_fill(to, padding->fill, (size_t)padding->size, out_count);

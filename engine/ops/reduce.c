@@ -4,7 +4,20 @@
 #include "engine/ops/family.h"
 #include "engine/ops/walk.h"
 
-typedef enum { SUM, MEAN, PRODUCT, SMALLEST, LARGEST, L1, L2, SUM_SQUARE, ARG_MIN, ARG_MAX, KIND_COUNT } Kind;
+typedef enum {
+    SUM,
+    MEAN,
+    PRODUCT,
+    SMALLEST,
+    LARGEST,
+    L1,
+    L2,
+    SUM_SQUARE,
+    RUNNING_SUM,
+    ARG_MIN,
+    ARG_MAX,
+    KIND_COUNT
+} Kind;
 
 static Kind kind_of(const OpCall *call) {
     return (Kind)(call->node->op - reduce_ops);
@@ -114,6 +127,31 @@ static void run_arg(const OpCall *call) {
     }
 }
 
+static OfframpStatus infer_running_sum(const OpCall *call) {
+    if (op_integers(call, 1, "axis").count != 1)
+        return OP_INVALID("it needs one axis");
+    uint32_t set;
+    TRY(find_axes(call, &set));
+    return op_infer_same(call);
+}
+
+static void run_running_sum(const OpCall *call) {
+    const Tensor *in = call->inputs[0], *out = &call->outputs[0];
+    const bool excludes = node_integer(call->node, "exclusive", 0);
+    const bool reverses = node_integer(call->node, "reverse", 0);
+    Walk kept = {0}, summed = {0};
+    split_axes(call, &kept, &summed);
+    const WalkAxis row = walk_take_row(&summed);
+    for (int64_t left = tensor_count(in); left > 0; left -= row.count, walk_next(&kept)) {
+        double total = 0;
+        for (int64_t i = 0; i < row.count; i++) {
+            const int64_t at = kept.offsets[0] + (reverses ? row.count - 1 - i : i) * row.strides[0];
+            tensor_set(out, at, excludes ? total : total + tensor_at(in, at));
+            total += tensor_at(in, at);
+        }
+    }
+}
+
 #define ROW(name)                                                                                            \
     { name, 1, .shape_inputs = 1 << 1, .infer = infer, .run = run }
 
@@ -126,6 +164,7 @@ const Op reduce_ops[KIND_COUNT + 1] = {
     [L1] = ROW("ReduceL1"),
     [L2] = ROW("ReduceL2"),
     [SUM_SQUARE] = ROW("ReduceSumSquare"),
+    [RUNNING_SUM] = {"CumSum", 2, .shape_inputs = 1 << 1, .infer = infer_running_sum, .run = run_running_sum},
     [ARG_MIN] = {"ArgMin", 1, .infer = infer, .run = run_arg},
     [ARG_MAX] = {"ArgMax", 1, .infer = infer, .run = run_arg},
 };

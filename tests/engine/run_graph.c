@@ -1,8 +1,10 @@
-// Runs a graph on tensors from standard input, and writes its outputs to standard output. graphs.py calls it.
+// Runs a graph on tensors from standard input, and writes its outputs to standard output. drivers.py calls
+// it.
 //
-//   run_graph [-p PRECISION] [-t THREADS] [-e ORDER] [-c STEPS] [-m] [-i] MODEL
+//   run_graph [-p PRECISION] [-k FILE] [-t THREADS] [-e ORDER] [-c STEPS] [-m] [-i] MODEL
 //
 //   -p  fp32, bf16 or int8. int8 is calibrated on the input itself.
+//   -k  Keeps the calibration in a file, or takes it from there. Tiers round differently in fp32.
 //   -e  Makes each output an exit, and runs them in the order of these digits.
 //   -c  Cancels the run after every so many steps, and resumes it.
 //   -m  Reads outputs of rank 4 as channels-last maps.
@@ -21,7 +23,7 @@
 typedef struct {
     OfframpPrecision precision;
     int threads, cancel_every, steps;
-    const char *order;
+    const char *order, *calibration_path;
     bool reads_maps, gives_pixels;
 
     OnnxFile *file;
@@ -106,18 +108,33 @@ static OfframpStatus begin(Job *job, OfframpPrecision precision) {
     return OFFRAMP_OK;
 }
 
-static OfframpStatus calibrate(Job *job) {
+static OfframpStatus observe(Job *job, char **text) {
     Ranges *ranges;
-    char *text = NULL;
     TRY(begin(job, OFFRAMP_FP32));
     TRY(ranges_create(job->network, &ranges));
     OfframpStatus status = runner_observe(job->runner, ranges, job->pool);
     if (status == OFFRAMP_OK)
-        status = ranges_encode(ranges, &text);
+        status = ranges_encode(ranges, text);
+    ranges_free(ranges);
+    return status;
+}
+
+static OfframpStatus calibrate(Job *job) {
+    FILE *kept = job->calibration_path ? fopen(job->calibration_path, "a+e") : tmpfile();
+    if (!kept)
+        return FAIL(OFFRAMP_SYSTEM, "cannot keep the calibration: %m");
+    char *text = NULL;
+    OfframpStatus status = OFFRAMP_OK;
+    if (getline(&text, &(size_t){0}, kept) < 0) {
+        free(text);
+        text = NULL;
+        if ((status = observe(job, &text)) == OFFRAMP_OK)
+            fputs(text, kept);
+    }
     if (status == OFFRAMP_OK)
         status = network_calibrate(job->network, text);
     free(text);
-    ranges_free(ranges);
+    fclose(kept);
     return status;
 }
 
@@ -170,13 +187,14 @@ static OfframpStatus run(Job *job, const char *path) {
 
 int main(int argc, char **argv) {
     Job job = {.threads = 1};
-    for (int option; (option = getopt(argc, argv, "p:t:e:c:mi")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "p:k:t:e:c:mi")) != -1;) {
         for (int i = 0; option == 'p' && i < OFFRAMP_PRECISION_COUNT; i++)
             if (!strcmp(optarg, offramp_precision_name((OfframpPrecision)i)))
                 job.precision = (OfframpPrecision)i;
         if (option == 't' || option == 'c')
             *(option == 't' ? &job.threads : &job.cancel_every) = (int)strtol(optarg, NULL, 10);
         job.order = option == 'e' ? optarg : job.order;
+        job.calibration_path = option == 'k' ? optarg : job.calibration_path;
         job.reads_maps |= option == 'm';
         job.gives_pixels |= option == 'i';
     }

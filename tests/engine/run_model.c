@@ -1,7 +1,7 @@
-// Drives the library's public interface for models.py, on one image from standard input: its width and height
-// as int32, then its pixels.
+// Drives the library's public interface for drivers.py, on one image from standard input: its width and
+// height as int32, then its pixels.
 //
-//   run_model [-l LABEL]... [-c CHANNELS] [-m MEAN] [-s STD] [-t THREADS] [-u] [-w] MODEL [STEP]...
+//   run_model [-l LABEL]... [-c CHANNELS] [-m MEAN] [-s STD] [-n IOU] [-t THREADS] [-u] [-w] MODEL [STEP]...
 //
 //   begin=PRECISION,SIZE,STRETCH   run=EXIT,MIN_SCORE,MAX_DETECTIONS,CANCEL_EVERY   cost=SIZE,EXIT
 //   calibrate=SIZE                 save=MODE,PATH
@@ -121,7 +121,7 @@ int main(int argc, char **argv) {
     const char *labels[MAX_LABELS];
     float mean[MAX_NUMBERS], std[MAX_NUMBERS], threads[MAX_NUMBERS] = {1};
     OfframpModelOptions options = {0};
-    for (int option; (option = getopt(argc, argv, "l:c:m:s:t:uw")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "l:c:m:s:n:t:uw")) != -1;) {
         if (option == 'l' && options.label_count < MAX_LABELS) {
             labels[options.label_count++] = optarg;
             options.labels = labels;
@@ -131,6 +131,7 @@ int main(int argc, char **argv) {
         options.mean = option == 'm' ? mean : options.mean;
         options.std = option == 's' ? std : options.std;
         options.channels = option == 'c' ? optarg : options.channels;
+        options.nms_iou = option == 'n' ? strtof(optarg, NULL) : options.nms_iou;
         options.allow_unknown_head |= option == 'u';
         options.whole_graph |= option == 'w';
     }
