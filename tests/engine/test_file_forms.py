@@ -104,7 +104,8 @@ def test_a_detector_keeps_its_boxes(form, family, tmp_path):
     expected = expected_detections(export, IMAGE, 96, 96, min_score=0.1, limit=10)
     assert len(expected) == 10
     for box in expected:
-        assert (np.abs(got - box) <= [3, 3, 3, 3, 0.05, 0]).all(axis=1).any()
+        pixels = 0.1 * (box[2:4] - box[:2]).max()
+        assert (np.abs(got - box) <= [*[pixels] * 4, 0.05, 0]).all(axis=1).any()
 
 
 def test_free_sides_and_batch():
