@@ -13,7 +13,7 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     };
     const CommonOptions common = options_parse(command, options, argc, argv);
     PipelineModel *model;
-    TRY(cli_open_model(&common, NULL, &model));
+    TRY(cli_open_model(&common, &(OfframpModelOptions){.allow_unknown_head = true}, &model));
     const bool rounded = !exact && model->info->precisions[OFFRAMP_INT8];
     const OfframpStatus status =
         offramp_model_save(model->engine, output, rounded ? OFFRAMP_SAVE_PACKED_8 : OFFRAMP_SAVE_PACKED);

@@ -14,6 +14,12 @@ LAYERS = {"Conv", "ConvTranspose", "Gemm"}
 SELECTIONS = {"NonMaxSuppression", "NonZero", "TopK", "Loop"}
 
 
+def external_files(model: Path) -> list[Path]:
+    tensors = onnx.load(model, load_external_data=False).graph.initializer
+    names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
+    return [model.parent / name for name in sorted(names)]
+
+
 def needed_for(graph: GraphProto, names: Iterable[str]) -> list[NodeProto]:
     wanted, nodes = set(names), []
     for node in reversed(graph.node):
@@ -108,7 +114,7 @@ def wanted_outputs(model: ModelProto) -> list[str]:
 def write_for_peers(source: Path, width: int, height: int, target: Path) -> None:
     model = onnx.load(source)
     if any(node.op_type in ("QuantizeLinear", "QLinearConv") for node in model.graph.node):
-        raise SystemExit(f"{source} is statically quantised. Give its float model: each peer quantises that.")
+        raise SystemExit("A statically quantised file cannot be compared. Give its float model.")
     restore_float_convolutions(model.graph)
     widen_halves(model.graph)
     keep_outputs(model.graph, wanted_outputs(model))

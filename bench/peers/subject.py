@@ -41,14 +41,15 @@ class Subject:
         # A peer's time does not depend on the values, so they need only be of the size that the model knows.
         self.brightest = 255 if info["family"] == "yolox" else 1
         self.last_exit = len(info["exits"])
-        self.folder = cache.folder(f"{model.stem}-{cache.fingerprint(model, *sorted(photos.iterdir()))}")
-        self.graph = cache.cached(
-            self.folder / "float.onnx",
-            lambda path: graphs.write_for_peers(model, self.width, self.height, path),
-        )
+        sources = [model, *graphs.external_files(model), *sorted(photos.iterdir())]
+        self.folder = cache.folder(f"{model.stem}-{cache.fingerprint(*sources)}")
+        self.graph = cache.cached(self.folder / "float.onnx", lambda path: self.write_graph(model, path))
         self.samples = cache.cached(self.folder / "samples.npz", self.write_samples)
-        # A graph with no known head has no accuracy to profile. `offramp bench` calibrates it.
-        self.profiled = model if "metric" in info or self.task == "unknown" else self.profile(model, data)
+        self.profiled = model if "metric" in info else self.profile(model, data)
+
+    def write_graph(self, model: Path, target: Path) -> None:
+        offramp_cli.run("pack", "--model", model, "--exact", "--output", target)
+        graphs.write_for_peers(target, self.width, self.height, target)
 
     def write_samples(self, target: Path) -> None:
         """The peers' inputs, and the outputs that they should give for the first."""
@@ -71,9 +72,15 @@ class Subject:
         for stale in set(self.folder.glob("offramp-*.onnx")) - {path}:
             stale.unlink()
         options = ["--data", data, "--unlabelled", "--limit", PROFILE_IMAGES, "--sizes", self.size]
-        return cache.cached(
-            path, lambda target: offramp_cli.run("profile", "--model", model, *options, "--output", target)
-        )
+        try:
+            return cache.cached(
+                path,
+                lambda target: offramp_cli.run("profile", "--model", model, *options, "--output", target),
+            )
+        except offramp_cli.OfframpError as error:
+            # It has no known head, or untrained weights. `offramp bench` then calibrates it.
+            print(f"{self.name} is timed with no profile: {error}", file=sys.stderr)
+            return model
 
     @property
     def size(self) -> int:
