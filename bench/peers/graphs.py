@@ -124,7 +124,9 @@ def write_for_peers(source: Path, width: int, height: int, target: Path) -> None
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(target)
     options.log_severity_level = 3
-    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    # This rewrite suits ONNX Runtime alone, which makes it again when it is timed.
+    skipped = ["SliceConcatToSpaceToDepthFusion"]
+    onnxruntime.InferenceSession(model.SerializeToString(), options, disabled_optimizers=skipped)
     folded = onnx.load(target)
     for index, node in enumerate(folded.graph.node):
         node.name = f"{node.op_type}{index}"
