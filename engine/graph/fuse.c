@@ -137,6 +137,7 @@ static void fuse_residual(Node *sum) {
 
 OfframpStatus graph_fuse(Graph *graph) {
     TRY(graph_fuse_rearrangements(graph));
+    TRY(graph_fuse_layer_norms(graph));
     for (int i = 0; i < graph->node_count; i++) {
         name_activation(graph, graph->nodes[i]);
         join_gated_activation(graph->nodes[i]);

@@ -14,6 +14,8 @@ OfframpStatus graph_fuse(Graph *graph);
 // The idioms that only move data: YOLO's Focus and ShuffleNet's shuffle.
 OfframpStatus graph_fuse_rearrangements(Graph *graph);
 
+OfframpStatus graph_fuse_layer_norms(Graph *graph);
+
 // The node that makes a value, if it is of this type and nothing else uses the value.
 static inline Node *sole_producer(const Value *value, const char *op_type) {
     return value && value->use_count == 1 && node_is(value->producer, op_type) ? value->producer : NULL;

@@ -46,7 +46,7 @@ static double apply_real(Kind kind, double a, double b, bool is_fmod) {
     case ADD:
         return a + b;
     case POW:
-        return b == 2 ? a * a : pow(a, b);
+        return pow(a, b);
     case MOD: {
         const double rest = fmod(a, b);
         return !is_fmod && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -146,6 +146,10 @@ static void run(const OpCall *call) {
     const Kind kind = kind_of(call);
     const Tensor *out = &call->outputs[0], *first = call->inputs[0];
     const int count = call->node->input_count;
+    if (kind == POW && tensor_count(call->inputs[1]) == 1 && tensor_at(call->inputs[1], 0) == 2) {
+        combine(call, MUL, first, first);
+        return;
+    }
     if (count == 1)
         memcpy(out->data, first->data, tensor_bytes(out));
     for (int i = 1; i < count; i++)
@@ -169,7 +173,7 @@ static void run_where(const OpCall *call) {
 }
 
 #define ROW(name, inputs)                                                                                    \
-    { name, inputs, .infer = infer, .run = run }
+    { name, inputs, .infer = infer, .run = run, .whole_axes = op_no_whole_axes }
 
 const Op arithmetic_ops[KIND_COUNT + 1] = {
     [ADD] = ROW("Add", 2),         [SUB] = ROW("Sub", 2),

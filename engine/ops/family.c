@@ -128,6 +128,31 @@ int64_t integer_wrap(Type type, int64_t value) {
     }
 }
 
+// Separate sums let the compiler use vectors, and short blocks keep their rounding small.
+static inline double sum_in_lanes(const float *numbers, int64_t count, float centre, bool squares) {
+    enum { LANES = 16, BLOCK = 4096 };
+    double total = 0;
+    int64_t i = 0;
+    while (i + LANES <= count) {
+        float lanes[LANES] = {0};
+        for (const int64_t end = MIN(i + BLOCK, count); i + LANES <= end; i += LANES)
+#pragma GCC unroll 16
+            for (int lane = 0; lane < LANES; lane++) {
+                const float term = numbers[i + lane] - centre;
+                lanes[lane] += squares ? term * term : term;
+            }
+        for (int lane = 0; lane < LANES; lane++)
+            total += lanes[lane];
+    }
+    for (; i < count; i++)
+        total += (numbers[i] - centre) * (squares ? numbers[i] - centre : 1);
+    return total;
+}
+
+double floats_sum(const float *numbers, int64_t count, float centre, bool squares) {
+    return squares ? sum_in_lanes(numbers, count, centre, true) : sum_in_lanes(numbers, count, centre, false);
+}
+
 // Doubling keeps the work inside memcpy.
 void elements_fill(void *to, const void *element, size_t size, int64_t count) {
     const size_t bytes = size * (size_t)count;

@@ -67,6 +67,9 @@ static inline void tensor_set(const Tensor *tensor, int64_t index, double value)
         ((int64_t *)tensor->data)[index] = integer_from_real(value);
 }
 
+// The sum of x - centre, or of its square.
+double floats_sum(const float *numbers, int64_t count, float centre, bool squares);
+
 // Sets `count` elements of `size` bytes to one.
 void elements_fill(void *to, const void *element, size_t size, int64_t count);
 

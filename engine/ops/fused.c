@@ -30,6 +30,9 @@ static void run_activation(const OpCall *call) {
 }
 
 const Op linear_op = {.name = "Linear", .required_inputs = 1, .infer = infer_linear, .macs = linear_macs};
-const Op activation_op = {
-    .name = "Activation", .required_inputs = 1, .infer = infer_like_input, .run = run_activation};
+const Op activation_op = {.name = "Activation",
+                          .required_inputs = 1,
+                          .infer = infer_like_input,
+                          .run = run_activation,
+                          .whole_axes = op_no_whole_axes};
 const Op shuffle_op = {.name = "ChannelShuffle", .required_inputs = 1, .infer = infer_like_input};

@@ -66,6 +66,11 @@ static int64_t matmul_macs(const OpCall *call) {
     return tensor_count(&call->outputs[0]) * matrices_of(call->inputs[0], true).columns;
 }
 
+// With a vector, the stack's axes do not line up with the output's.
+static int matmul_whole_axes(const OpCall *call) {
+    return MIN(call->inputs[0]->shape.rank, call->inputs[1]->shape.rank) > 1 ? 2 : SHAPE_MAX_RANK;
+}
+
 // Gemm's operand as the product sees it. The steps go to the next row and the next column.
 typedef struct {
     const float *data;
@@ -136,7 +141,8 @@ static int64_t gemm_macs(const OpCall *call) {
 }
 
 const Op matrix_ops[] = {
-    {"MatMul", 2, .infer = infer_matmul, .run = run_matmul, .macs = matmul_macs},
+    {"MatMul", 2, .infer = infer_matmul, .run = run_matmul, .macs = matmul_macs,
+     .whole_axes = matmul_whole_axes},
     {"Gemm", 2, .infer = infer_gemm, .run = run_gemm, .macs = gemm_macs},
     {0},
 };

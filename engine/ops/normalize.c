@@ -17,6 +17,11 @@ static OfframpStatus infer_softmax(const OpCall *call) {
     return op_infer_same_real(call);
 }
 
+static int axes_from_own(const OpCall *call) {
+    const bool is_old_softmax = call->node->op != &normalize_ops[LAYER_NORM] && spans_to_end(call);
+    return call->inputs[0]->shape.rank - op_checked_axis(call, is_old_softmax ? 1 : -1);
+}
+
 static void softmax_strided(const float *in, float *out, int64_t count, int64_t step, bool is_log) {
     float largest = -INFINITY, sum = 0;
     for (int64_t i = 0; i < count; i++)
@@ -66,6 +71,11 @@ static OfframpStatus infer_layer(const OpCall *call) {
     const Shape *shape = &call->inputs[0]->shape;
     int axis;
     TRY(op_axis(node_integer(call->node, "axis", -1), shape->rank, &axis));
+    for (int i = 1; i < call->node->input_count; i++) {
+        const Shape *own = call->inputs[i] ? &call->inputs[i]->shape : &(Shape){0};
+        if (shape_product(own, 0, own->rank - (shape->rank - axis)) != 1)
+            return OP_UNSUPPORTED("its input %d varies along an axis that is not normalised", i);
+    }
     return infer_with_parameters(call, shape_product(shape, axis, shape->rank));
 }
 
@@ -94,17 +104,6 @@ static OfframpStatus infer_by_channel(const OpCall *call) {
     return infer_with_parameters(call, shape->dims[1]);
 }
 
-static void measure(const float *in, int64_t count, float *mean, float *variance) {
-    double sum = 0, squares = 0;
-    for (int64_t i = 0; i < count; i++) {
-        sum += in[i];
-        squares += (double)in[i] * in[i];
-    }
-    sum /= (double)count;
-    *mean = (float)sum;
-    *variance = (float)fmax(squares / (double)count - sum * sum, 0);
-}
-
 static void run_by_channel(const OpCall *call) {
     const Tensor *const *inputs = call->inputs;
     const Shape *shape = &inputs[0]->shape;
@@ -119,7 +118,8 @@ static void run_by_channel(const OpCall *call) {
             mean = (float)tensor_at(inputs[3], channel);
             variance = (float)tensor_at(inputs[4], channel);
         } else if (channel % group == 0) {
-            measure(in, group * count, &mean, &variance);
+            mean = (float)(floats_sum(in, group * count, 0, false) / (double)(group * count));
+            variance = (float)(floats_sum(in, group * count, mean, true) / (double)(group * count));
         }
         const float gain = (float)tensor_at(inputs[1], channel) / sqrtf(variance + epsilon);
         const float bias = (float)tensor_at(inputs[2], channel) - mean * gain;
@@ -129,9 +129,10 @@ static void run_by_channel(const OpCall *call) {
 }
 
 const Op normalize_ops[] = {
-    [SOFTMAX] = {"Softmax", 1, .infer = infer_softmax, .run = run_softmax},
+    [SOFTMAX] = {"Softmax", 1, .infer = infer_softmax, .run = run_softmax, .whole_axes = axes_from_own},
     [LOG_SOFTMAX] = {"LogSoftmax", 1, .infer = infer_softmax, .run = run_softmax},
-    [LAYER_NORM] = {"LayerNormalization", 2, .infer = infer_layer, .run = run_layer},
+    [LAYER_NORM] = {"LayerNormalization", 2, .infer = infer_layer, .run = run_layer,
+                    .whole_axes = axes_from_own},
     [BATCH_NORM] = {"BatchNormalization", 5, .infer = infer_by_channel, .run = run_by_channel},
     [INSTANCE_NORM] = {"InstanceNormalization", 3, .infer = infer_by_channel, .run = run_by_channel},
     [GROUP_NORM] = {"GroupNormalization", 3, .infer = infer_by_channel, .run = run_by_channel},

@@ -26,7 +26,17 @@ typedef struct Op {
     // runs on channels-last maps.
     void (*run)(const OpCall *call);
     int64_t (*macs)(const OpCall *call); // NULL for none.
+    // How many of the output's last axes `run` needs whole. Along the others, which the inputs broadcast to,
+    // threads can share the work. NULL if they cannot.
+    int (*whole_axes)(const OpCall *call);
 } Op;
+
+// The `whole_axes` of an operator that works element by element.
+int op_no_whole_axes(const OpCall *call);
+
+// A call as parts that threads can run in any order, with the same result. op_run_parts is a Kernel.
+int op_part_count(const OpCall *call);
+void op_run_parts(const void *whole_call, int begin, int end, void *scratch);
 
 // NULL if Offramp lacks the operator.
 const Op *op_find(const char *name);
@@ -43,6 +53,9 @@ bool op_activation(const OpCall *call, Activation *activation);
 
 // Slice: the first index and the step on every axis.
 void slice_ranges(const OpCall *call, int64_t starts[SHAPE_MAX_RANK], int64_t steps[SHAPE_MAX_RANK]);
+
+// Pad: whether it only adds zeros around the last two of four axes, and how many.
+bool pad_adds_border(const OpCall *call, int before[2], int after[2]);
 
 // Resize and Upsample: an output index on an axis is `low`, mixed with the share `weight` of `high`.
 typedef struct {

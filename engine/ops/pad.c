@@ -1,4 +1,5 @@
 // Pad. A negative amount crops, before any edge is repeated.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +52,29 @@ static OfframpStatus infer(const OpCall *call) {
     return OFFRAMP_OK;
 }
 
+static double constant_of(const OpCall *call) {
+    const Tensor *constant = op_input(call, 2);
+    if (constant && !constant->data)
+        return NAN;
+    return constant && tensor_count(constant) ? tensor_at(constant, 0) : node_float(call->node, "value", 0);
+}
+
+bool pad_adds_border(const OpCall *call, int before[2], int after[2]) {
+    enum { WIDEST = 64 };
+    Padding padding;
+    if (find_padding(call, &padding) != OFFRAMP_OK || padding.mode != CONSTANT || constant_of(call) != 0 ||
+        padding.in.rank != 4)
+        return false;
+    for (int axis = 0; axis < 4; axis++) {
+        const int64_t added = padding.out.dims[axis] - padding.in.dims[axis];
+        if (padding.kept[axis] != padding.in.dims[axis] || added > (axis < 2 ? 0 : WIDEST))
+            return false;
+        before[axis % 2] = (int)padding.before[axis];
+        after[axis % 2] = (int)(added - padding.before[axis]);
+    }
+    return true;
+}
+
 // Where an index that may lie outside an axis reads from, or -1 for the constant.
 static int64_t source_index(Mode mode, int64_t index, int64_t length) {
     if (index >= 0 && index < length)
@@ -86,14 +110,12 @@ static void pad_axis(const Padding *padding, int axis, const char *in, char *out
 }
 
 static void run(const OpCall *call) {
-    const Tensor *in = call->inputs[0], *constant = op_input(call, 2);
+    const Tensor *in = call->inputs[0];
     union {
         float real;
         int64_t integer;
     } fill;
-    tensor_set(&(Tensor){.type = in->type, .data = &fill}, 0,
-               constant && tensor_count(constant) ? tensor_at(constant, 0)
-                                                  : node_float(call->node, "value", 0));
+    tensor_set(&(Tensor){.type = in->type, .data = &fill}, 0, constant_of(call));
     Padding padding;
     if (find_padding(call, &padding) != OFFRAMP_OK)
         return;

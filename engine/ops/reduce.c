@@ -1,9 +1,11 @@
 // Reductions over some axes.
 #include <math.h>
+#include <string.h>
 
 #include "engine/ops/family.h"
 #include "engine/ops/walk.h"
 
+// Those up to MEAN sum numbers, and L2 and SUM_SQUARE their squares.
 typedef enum {
     SUM,
     MEAN,
@@ -88,23 +90,56 @@ static void split_axes(const OpCall *call, Walk *kept, Walk *reduced) {
                  (WalkAxis){shape->dims[axis], {shape_product(shape, axis + 1, shape->rank)}});
 }
 
+static double finish(const OpCall *call, double total, int64_t term_count) {
+    return kind_of(call) == MEAN ? total / (double)term_count : kind_of(call) == L2 ? sqrt(total) : total;
+}
+
+// Sums whole rows of outputs at once, where the axis that is last is kept.
+static void sum_across_rows(const OpCall *call, Walk *kept, Walk *reduced, int64_t term_count) {
+    enum { CHUNK = 1024 };
+    const WalkAxis row = walk_take_row(kept);
+    float *out = memset(call->outputs[0].data, 0, tensor_bytes(&call->outputs[0])), squares[CHUNK];
+    do {
+        for (int64_t first = 0; first < row.count; first += CHUNK) {
+            const int64_t count = MIN(CHUNK, row.count - first);
+            do {
+                const float *terms =
+                    (const float *)call->inputs[0]->data + kept->offsets[0] + reduced->offsets[0] + first;
+                if (kind_of(call) >= L2) {
+                    call->rows->combine(ARITHMETIC_MULTIPLY, terms, 1, terms, 1, squares, count);
+                    terms = squares;
+                }
+                call->rows->combine(ARITHMETIC_ADD, out, 1, terms, 1, out, count);
+            } while (walk_next(reduced));
+            for (const float *end = out + count; out < end; out++)
+                *out = (float)finish(call, *out, term_count);
+        }
+    } while (walk_next(kept));
+}
+
 static void run(const OpCall *call) {
     const Kind kind = kind_of(call);
     const Tensor *in = call->inputs[0], *out = &call->outputs[0];
-    const int64_t out_count = tensor_count(out), in_count = tensor_count(in);
+    const int64_t out_count = tensor_count(out), term_count = tensor_count(in) / MAX(out_count, 1);
+    const bool sums_floats = type_is_real(in->type) && term_count > 0 && (kind <= MEAN || kind >= L2);
     Walk kept = {0}, reduced = {0};
     split_axes(call, &kept, &reduced);
+    if (sums_floats && kept.rank > 0 && kept.axes[kept.rank - 1].strides[0] == 1) {
+        sum_across_rows(call, &kept, &reduced, term_count);
+        return;
+    }
     const WalkAxis row = walk_take_row(&reduced);
     for (int64_t at = 0; at < out_count; at++, walk_next(&kept)) {
         double total = identity_of(kind, in->type);
-        do
-            for (int64_t i = 0; i < row.count; i++)
-                total = accumulate(kind, total,
-                                   tensor_at(in, kept.offsets[0] + reduced.offsets[0] + i * row.strides[0]));
-        while (walk_next(&reduced));
-        if (kind == MEAN)
-            total /= (double)in_count / (double)out_count;
-        tensor_set(out, at, kind == L2 ? sqrt(total) : total);
+        do {
+            const int64_t first = kept.offsets[0] + reduced.offsets[0];
+            if (sums_floats)
+                total += floats_sum((const float *)in->data + first, row.count, 0, kind >= L2);
+            else
+                for (int64_t i = 0; i < row.count; i++)
+                    total = accumulate(kind, total, tensor_at(in, first + i * row.strides[0]));
+        } while (walk_next(&reduced));
+        tensor_set(out, at, finish(call, total, term_count));
     }
 }
 

@@ -87,7 +87,7 @@ static void run_any(const OpCall *call) {
 #define ANY(name)                                                                                            \
     { name, 1, .infer = op_infer_same, .run = run_any }
 #define REAL(name)                                                                                           \
-    { name, 1, .infer = op_infer_same_real, .run = run_real }
+    { name, 1, .infer = op_infer_same_real, .run = run_real, .whole_axes = op_no_whole_axes }
 
 const Op unary_ops[KIND_COUNT + 1] = {
     [ABS] = ANY("Abs"),

@@ -37,6 +37,9 @@ typedef struct {
     Buffer *plain;
     bool wants_floats; // A plain operator or the caller reads it, so 8 bits would be a loss.
     bool is_map;       // Its producer runs on maps.
+    // Set if the value is only another with zeros around it, which its convolution adds as padding.
+    const Value *unpadded;
+    int pad_before[2], pad_after[2];
 } Slot;
 
 // A Map or a pointer that the layout must fill in.
@@ -107,7 +110,10 @@ OfframpStatus builder_plain(Builder *builder, const Value *value);
 typedef OfframpStatus Lowering(Builder *builder, const OpCall *call);
 
 Lowering lower_conv, lower_linear, lower_plain, lower_pool, lower_blend, lower_concat, lower_channels,
-    lower_resize, lower_shuffle;
+    lower_resize, lower_shuffle, lower_border, lower_to_cells, lower_from_cells;
+
+// Whether a node makes a plain [1, H, W, C] tensor of a map, which is only a copy.
+bool is_to_cells(const Builder *builder, const OpCall *call);
 
 // How a node runs on maps, or NULL if it cannot or its inputs are plain anyway.
 OfframpStatus choose_map_lowering(Builder *builder, const OpCall *call, Lowering **lowering);

@@ -1,4 +1,6 @@
 // Which nodes run on channels-last maps. The rest run as plain operators, between transposes.
+#include <string.h>
+
 #include "base/fail.h"
 #include "engine/ops/fused.h"
 #include "engine/runtime/builder.h"
@@ -37,6 +39,33 @@ static bool picks_channels(const OpCall *call) {
     return steps[1] == 1 && steps[2] == 1 && steps[3] == 1;
 }
 
+// A convolution that keeps its input's cells may be lazy, and then it must read that input itself.
+static bool pads_for_convolution(const OpCall *call) {
+    const Value *padded = call->node->outputs[0];
+    const Node *reader = padded->consumer;
+    int before[2], after[2];
+    return padded->use_count == 1 && node_is(reader, "Conv") && reader->inputs[0] == padded &&
+           !have_same_cells(&padded->tensor, &reader->outputs[0]->tensor) && tensor_is_map(call->inputs[0]) &&
+           pad_adds_border(call, before, after);
+}
+
+static bool transposes(const OpCall *call, const int64_t order[4]) {
+    const Attribute *given = node_attribute(call->node, "perm");
+    return node_is(call->node, "Transpose") && tensor_is_map(call->inputs[0]) && given && given->count == 4 &&
+           !memcmp(given->integers, order, 4 * sizeof *order);
+}
+
+bool is_to_cells(const Builder *builder, const OpCall *call) {
+    return transposes(call, (int64_t[]){0, 2, 3, 1}) && builder->slots[call->node->inputs[0]->index].is_map;
+}
+
+// The reverse, where a map is wanted next. Attention orders axes this way too, for a MatMul or a Reshape.
+static bool is_from_cells(const OpCall *call) {
+    const Node *reader = call->node->outputs[0]->consumer;
+    return transposes(call, (int64_t[]){0, 3, 1, 2}) &&
+           (node_is(reader, "Conv") || node_is(reader, "Add") || node_is(reader, "Mul"));
+}
+
 static Lowering *lowering_by_shapes(const OpCall *call) {
     const Node *node = call->node;
     if (node_is(node, "ReduceMean"))
@@ -45,6 +74,8 @@ static Lowering *lowering_by_shapes(const OpCall *call) {
         return NULL;
     if (node->op == &activation_op || ((node_is(node, "Add") || node_is(node, "Mul")) && is_blend(call)))
         return lower_blend;
+    if (node_is(node, "Pad"))
+        return pads_for_convolution(call) ? lower_border : NULL;
     if (node_is(node, "Concat"))
         return joins_channels(call) ? lower_concat : NULL;
     if (node_is(node, "Split") || node_is(node, "Slice"))
@@ -64,6 +95,10 @@ OfframpStatus choose_map_lowering(Builder *builder, const OpCall *call, Lowering
         return OFFRAMP_OK;
     if (!node->op->run && !node->op->is_view) {
         *lowering = node->layer ? lower_conv : node->op == &shuffle_op ? lower_shuffle : lower_pool;
+        return OFFRAMP_OK;
+    }
+    if (is_from_cells(call)) {
+        *lowering = lower_from_cells;
         return OFFRAMP_OK;
     }
     bool reads_map = false;

@@ -81,14 +81,27 @@ OfframpStatus lower_conv(Builder *builder, const OpCall *call) {
     const Node *node = call->node;
     const Element element = kernels_for(builder, node->layer)->element;
     View in, out, residual = {0};
-    TRY(builder_map(builder, node->inputs[0], element, &in));
+    const Slot *slot = &builder->slots[node->inputs[0]->index];
+    TRY(builder_map(builder, slot->unpadded ? slot->unpadded : node->inputs[0], element, &in));
+    Window window = window_of(call);
+    for (int axis = 0; axis < 2; axis++) {
+        window.pad_before[axis] += slot->pad_before[axis];
+        window.pad_after[axis] += slot->pad_after[axis];
+    }
     if (node->input_count > 1)
         TRY(builder_map(builder, node->inputs[1], element, &residual));
     const bool wants_floats = builder->slots[node->outputs[0]->index].wants_floats;
     TRY(builder_result(builder, node->outputs[0], wants_floats ? ELEMENT_F32 : element, &out));
     Step *step;
-    TRY(add_layer_step(builder, call, window_of(call), in, out, &step));
+    TRY(add_layer_step(builder, call, window, in, out, &step));
     return residual.buffer ? builder_use_map(builder, step, residual, &step->job.conv.residual) : OFFRAMP_OK;
+}
+
+OfframpStatus lower_border(Builder *builder, const OpCall *call) {
+    Slot *slot = &builder->slots[call->node->outputs[0]->index];
+    slot->unpadded = call->node->inputs[0];
+    pad_adds_border(call, slot->pad_before, slot->pad_after);
+    return OFFRAMP_OK;
 }
 
 // A plain tensor's rows are the cells of a map that is one cell high.

@@ -207,3 +207,30 @@ OfframpStatus lower_shuffle(Builder *builder, const OpCall *call) {
     TRY(builder_use_map(builder, step, in, &step->job.shuffle.in));
     return builder_use_map(builder, step, out, &step->job.shuffle.out);
 }
+
+// A plain [1, H, W, C] tensor is laid out as a map is.
+static View plain_cells(const Builder *builder, const Value *value) {
+    const int64_t *dims = builder_tensor(builder, value)->shape.dims;
+    return (View){.buffer = builder->slots[value->index].plain,
+                  .channels = (int)dims[3],
+                  .height = (int)dims[1],
+                  .width = (int)dims[2],
+                  .element = ELEMENT_F32};
+}
+
+OfframpStatus lower_to_cells(Builder *builder, const OpCall *call) {
+    const Node *node = call->node;
+    const Slot *slot = &builder->slots[node->inputs[0]->index];
+    TRY(builder_new_plain(builder, node->outputs[0]));
+    return builder_convert(builder, slot->floats.buffer ? slot->floats : slot->native,
+                           plain_cells(builder, node->outputs[0]), builder->state->exits);
+}
+
+OfframpStatus lower_from_cells(Builder *builder, const OpCall *call) {
+    const Value *input = call->node->inputs[0];
+    Step *step;
+    TRY(builder_plain(builder, input));
+    TRY(add_rows_step(builder, "convert", builder->kernels->blend, 0, &step));
+    TRY(builder_use_map(builder, step, plain_cells(builder, input), &step->job.blend.a));
+    return use_computed_output(builder, step, &step->job.blend.out);
+}

@@ -140,7 +140,9 @@ static OfframpStatus choose_lowerings(Builder *builder, const OpCall *calls, Low
                 builder->slots[node->outputs[j]->index].is_map = true;
         if (lowerings[i])
             continue;
-        lowerings[i] = node->op == &linear_op ? lower_linear : lower_plain;
+        lowerings[i] = node->op == &linear_op            ? lower_linear
+                       : is_to_cells(builder, &calls[i]) ? lower_to_cells
+                                                         : lower_plain;
         for (int j = 0; j < node->input_count; j++)
             if (node->inputs[j])
                 builder->slots[node->inputs[j]->index].wants_floats = true;

@@ -108,7 +108,7 @@ static void run_step(Runner *runner, Step *step, OfframpPool *pool) {
     } else if (step->kind == STEP_ROWS) {
         pool_run(step->kernel == transpose_rows ? NULL : pool, step->kernel, &step->job, step->rows, NULL);
     } else {
-        step->node->op->run(&step->job.plain);
+        pool_run(pool, op_run_parts, &step->job.plain, op_part_count(&step->job.plain), NULL);
     }
     if (runner->times_layers) {
         step->total_ms += clock_ms() - start;

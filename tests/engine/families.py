@@ -165,7 +165,7 @@ def yolox(height, width, is_decoded=False):
 def nanodet(height, width, is_plus=False):
     net = Net([1, 3, height, width])
     maps = trunk(net, height, width, 4 if is_plus else 3, gain=1.4)
-    raw = [branch(net, x, CLASSES + 32, -1.5) for x, *_ in maps]
+    raw = [branch(net, x, CLASSES + 32, -1.5, gain=0.5) for x, *_ in maps]
     if is_plus:
         logits, bins = net.Split(join(net, raw, CLASSES + 32), [CLASSES, 32], axis=1, outputs=2)
         scores = net.Sigmoid(logits)

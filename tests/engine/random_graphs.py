@@ -146,16 +146,37 @@ def attention(net, x):
     return replace(x, name=net.Add(mixed, position), channels=shape[1])
 
 
+def layer_norm(net, x, channels):
+    gain, bias = net.random.normal(1, 0.1, (2, channels))
+    if net.random.random() < 0.5:
+        return net.LayerNormalization(x, gain, bias)
+    centred = net.Sub(x, net.ReduceMean(x, axes=[-1]))
+    deviation = net.Sqrt(net.Add(net.ReduceMean(net.Pow(centred, 2.0), axes=[-1]), 0.1))
+    return net.Add(net.Mul(net.Div(centred, deviation), gain), bias)
+
+
+def normalize(net, x):
+    """SSD's, over the channels, and ConvNeXt V2's, over the cells."""
+    axes = pick(net, [[1], [2, 3], [1, 3]])
+    return replace(x, name=net.Div(x.name, net.Add(net.Mul(net.ReduceL2(x.name, axes=axes), 0.1), 0.5)))
+
+
 def channels_last_mlp(net, x):
     x = layer(net, x, pick(net, [16, 19]))
-    cells = net.LayerNormalization(
-        net.Transpose(x.name, perm=[0, 2, 3, 1]), *net.random.normal(1, 0.1, (2, x.channels))
-    )
+    cells = layer_norm(net, net.Transpose(x.name, perm=[0, 2, 3, 1]), x.channels)
     hidden = activate(
         net, net.Add(net.MatMul(cells, net.weights(40, x.channels).T), net.random.normal(0, 0.1, 40))
     )
     back = net.Transpose(net.MatMul(hidden, net.weights(x.channels, 40).T), perm=[0, 3, 1, 2])
     return replace(x, name=net.Add(back, x.name))
+
+
+def pad_as_tensorflow(net, x):
+    groups, stride = pick(net, [1, x.channels]), some_stride(net, x)
+    padded = net.Pad(x.name, [0, 0, 0, 1, 0, 0, 2, 1], pick(net, [0.0, 0.0, 0.5]))
+    weights = net.weights(x.channels, x.channels // groups, 3, 3)
+    name = net.Conv(padded, weights, group=groups, strides=[stride] * 2)
+    return Map(activate(net, name), x.channels, -(-x.height // stride), -(-x.width // stride))
 
 
 def pad_and_crop(net, x):
@@ -177,6 +198,8 @@ BLOCKS = [
         attention,
         channels_last_mlp,
         pad_and_crop,
+        pad_as_tensorflow,
+        normalize,
     ],
 ]
 

@@ -5,7 +5,8 @@ import os
 import numpy as np
 import pytest
 from drivers import RefusedError, relative_error, run_graph, run_reference, tiers
-from random_graphs import random_graph
+from nets import Net
+from random_graphs import layer_norm, random_graph
 
 
 class Case:
@@ -27,6 +28,20 @@ class Case:
 @pytest.fixture(scope="module", params=range(int(os.environ.get("OFFRAMP_GRAPHS", "40"))))
 def case(request):
     return Case(request.param)
+
+
+def test_threads_share_plain_operators():
+    net = Net([1, 3, 90, 70])
+    rows = net.Add(net.Reshape("x", [1, 270, 70]), net.weights(1, 70))
+    rows = net.Tanh(layer_norm(net, net.Mul(rows, net.weights(270, 1)), 70))
+    heads = net.Reshape(net.Relu(rows), [1, 3, 90, 70])
+    scores = net.Softmax(net.MatMul(heads, net.Transpose("x", perm=[0, 1, 3, 2])))
+    model = net.model([net.MatMul(scores, net.weights(1, 1, 90, 64)), net.Softmax(heads, axis=2)])
+    x = net.random.normal(0, 1, (1, 3, 90, 70)).astype(np.float32)
+    shared = run_graph(model, [x], "-t", 3)
+    assert_same(shared, run_graph(model, [x]))
+    for got, expected in zip(shared, run_reference(model, [x]), strict=True):
+        assert relative_error(got, expected) < 1e-5
 
 
 def assert_same(outputs, expected):
