@@ -58,14 +58,14 @@ OfframpStatus crew_run(const CrewJob *job) {
     if (!hands)
         return FAIL_NO_MEMORY();
     Crew crew = {job, .lock = PTHREAD_MUTEX_INITIALIZER, .advanced = PTHREAD_COND_INITIALIZER};
-    for (int i = 0; i < job->hand_count; i++)
+    for (int i = 1; i < job->hand_count; i++)
         hands[i] = (Hand){&crew, .index = i};
     // If a thread cannot start, the others take its share.
     int threads = 1;
     while (threads < job->hand_count &&
            pthread_create(&hands[threads].thread, NULL, work, &hands[threads]) == 0)
         threads++;
-    work(&hands[0]);
+    work(&(Hand){.crew = &crew});
     for (int i = 1; i < threads; i++)
         pthread_join(hands[i].thread, NULL);
     free(hands);

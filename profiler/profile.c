@@ -82,7 +82,7 @@ static OfframpStatus measure(PipelineModel *model, const ProfileRequest *request
     TRY(survey_run(&survey_request, &survey));
     survey_describe(survey, z);
     OfframpStatus status = OFFRAMP_OK;
-    ScoreMap worth[TRADEOFFS_MAX_ROWS];
+    ScoreMap worth[TRADEOFFS_MAX_ROWS] = {0};
     for (int row = 0; row < z->count && status == OFFRAMP_OK; row++) {
         RowSummary summary;
         status = survey_summarise(survey, row, &summary, NULL);

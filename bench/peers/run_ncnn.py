@@ -43,7 +43,8 @@ def load(request: Request) -> Loaded:
     if net.load_param(str(file)) or net.load_model(str(file.with_suffix(".bin"))):
         raise RuntimeError("it cannot load what pnnx made")
     image = ncnn.Mat(request.buffer.reshape(request.buffer.shape[-3:]))
-    names, results = sorted(net.output_names(), key=lambda name: int(name.removeprefix("out"))), []
+    names = sorted(net.output_names(), key=lambda name: int(name.removeprefix("out")))
+    results: list[ncnn.Mat] = []
 
     def run() -> None:
         with net.create_extractor() as extractor:

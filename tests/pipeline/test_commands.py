@@ -10,7 +10,7 @@ import pytest
 import squares
 from layouts import write, write_images, write_voc
 from PIL import Image
-from programs import offramp, refusal, replies, report
+from programs import ROOT, SAMPLE, offramp, refusal, replies, report
 
 SCENES = [squares.scene(seed) for seed in range(80)]
 SCENE = SCENES[0]
@@ -216,6 +216,23 @@ def test_a_packed_model_stands_alone(profiled, photo, tmp_path, options):
         onnxruntime.InferenceSession(f).run(["scores2"], pixels)[0] for f in (packed, profiled)
     )
     assert np.abs(scores - expected).max() <= (0 if options else 0.2)
+
+
+def test_a_packed_model_remembers_its_options(detector, photo, tmp_path):
+    labels, packed = write(tmp_path / "labels.txt", 'blue\ngrün "2"\nred\n'), tmp_path / "packed.onnx"
+    offramp("pack", "--model", detector, "--labels", labels, "--channels", "bgr", "--output", packed)
+    expected = dict(zip(["red", 'grün "2"', "blue"], expected_boxes(SCENE).values(), strict=True))
+    assert boxes(report("detect", "--model", packed, photo)) == expected
+
+
+@pytest.mark.skipif(
+    not (ROOT / "models/detr-resnet-50.safetensors").exists(),
+    reason="scripts/build fetches the default's trunk",
+)
+def test_the_default_model_finds_the_astronaut():
+    best = report("detect", "--model", ROOT / "models/default.onnx", SAMPLE)["detections"][0]
+    assert best["label"] == "person"
+    assert list(best["box"].values()) == pytest.approx([20, 15, 365, 384], abs=40)
 
 
 def test_bench_reports_what_it_ran(detector, data):

@@ -155,7 +155,8 @@ def test_jpeg_is_reduced_but_not_below_the_size_asked(decode, long_side, width):
 def test_a_reduced_progressive_jpeg_matches_a_baseline_one(decode, mode, long_side):
     picture = Image.open(SAMPLE).convert(mode)
     progressive, baseline = (
-        decode(encode(picture, "JPEG", progressive=flag, subsampling=0), long_side).pixels for flag in (True, False)
+        decode(encode(picture, "JPEG", progressive=flag, subsampling=0), long_side).pixels
+        for flag in (True, False)
     )
     assert difference(progressive, baseline).max() <= (3 if long_side == 64 else 0)
 
