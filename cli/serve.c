@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/model.h"
+#include "server/api/call.h"
 #include "server/http/server.h"
 
 // One thread can read the requests of about this many workers.
@@ -86,6 +87,7 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     const OfframpStatus status = serve(&service, &common);
     if (service.node)
         node_drain(service.node);
+    api_wait_for_slow_calls();
     http_server_stop(service.http);
     node_close(service.node);
     pipeline_model_close(service.model);

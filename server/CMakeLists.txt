@@ -1,5 +1,5 @@
 pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET libmicrohttpd sqlite3)
 
-file(GLOB sources CONFIGURE_DEPENDS http/*.c node/*.c store/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c compat/*.c grpc/*.c http/*.c node/*.c store/*.c)
 add_library(offramp_server STATIC ${sources})
 target_link_libraries(offramp_server PUBLIC offramp_pipeline PRIVATE PkgConfig::SERVER_DEPS)

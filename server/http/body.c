@@ -6,7 +6,6 @@
 
 #include "base/fail.h"
 #include "base/numbers.h"
-#include "server/http/routes.h"
 
 enum { MOST_DROPPED_BYTES = 128 << 20 };
 
@@ -16,7 +15,7 @@ static size_t stated_length(const Exchange *exchange) {
 }
 
 static OfframpStatus check_size(const Exchange *exchange, size_t size) {
-    const size_t most = exchange->route->most_body_bytes;
+    const size_t most = exchange->route.most_body_bytes ? exchange->route.most_body_bytes : API_PLAIN_BYTES;
     if (size <= most)
         return OFFRAMP_OK;
     return FAIL(OFFRAMP_TOO_LARGE, "the body is larger than the limit of %zu %s",

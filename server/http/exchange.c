@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "proto/json.h"
+#include "server/api/errors.h"
 
 void respond_with_text(Exchange *exchange, const char *type, char *text) {
     exchange->code = MHD_HTTP_OK;
@@ -20,13 +20,18 @@ void respond_with_text(Exchange *exchange, const char *type, char *text) {
     MHD_add_response_header(exchange->response, "X-Content-Type-Options", "nosniff");
 }
 
-void respond_with_message(Exchange *exchange, const ProtobufCMessage *message) {
+void respond_with_json(Exchange *exchange, json_t *json) {
     // The newline keeps a shell's prompt off curl's last line.
-    char *json = message_to_text(message), *line = NULL;
-    if (json && asprintf(&line, "%s\n", json) < 0)
+    char *text = json_to_text(json), *line = NULL;
+    json_decref(json);
+    if (text && asprintf(&line, "%s\n", text) < 0)
         line = NULL;
-    free(json);
+    free(text);
     respond_with_text(exchange, "application/json", line);
+}
+
+void respond_with_message(Exchange *exchange, const ProtobufCMessage *message) {
+    respond_with_json(exchange, message_to_json(message));
 }
 
 void respond_with_error(Exchange *exchange, unsigned code, const char *name, const char *message) {
@@ -35,36 +40,39 @@ void respond_with_error(Exchange *exchange, unsigned code, const char *name, con
     error.code = (char *)name;
     error.message = (char *)message;
     reply.error = &error;
-    respond_with_message(exchange, &reply.base);
+    respond_with_json(exchange, exchange->dialect ? exchange->dialect->describe_error(exchange, message)
+                                                  : message_to_json(&reply.base));
     exchange->code = code;
 }
 
 void respond_with_failure(Exchange *exchange, OfframpStatus status, const char *message) {
-    static const struct {
-        unsigned code;
-        const char *name;
-    } errors[] = {
-        [OFFRAMP_INVALID] = {400, "invalid"},
-        [OFFRAMP_UNSUPPORTED] = {400, "unsupported"},
-        [OFFRAMP_TOO_LARGE] = {413, "too_large"},
-        [OFFRAMP_IMPOSSIBLE] = {422, "impossible"},
-        [OFFRAMP_NOT_FOUND] = {404, "not_found"},
-        [OFFRAMP_BUSY] = {429, "overloaded"},
-        [OFFRAMP_CANCELLED] = {504, "deadline_missed"},
-        [OFFRAMP_NO_MEMORY] = {500, "no_memory"},
-        [OFFRAMP_SYSTEM] = {500, "system"},
-    };
-    if (errors[status].code == MHD_HTTP_INTERNAL_SERVER_ERROR)
-        LOG_ERROR("%s", message);
-    if (status == OFFRAMP_BUSY && node_is_draining(exchange->node))
-        respond_with_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "stopping", message);
-    else
-        respond_with_error(exchange, errors[status].code, errors[status].name, message);
+    const ErrorKind *kind = api_report_error(exchange->node, status, message);
+    respond_with_error(exchange, kind->http, kind->name, message);
     if (status == OFFRAMP_BUSY && exchange->response) {
         char seconds[16];
-        snprintf(seconds, sizeof seconds, "%d", (int)fmax(ceil(exchange->call.retry_after_ms * 1e-3), 1));
+        snprintf(seconds, sizeof seconds, "%d",
+                 (int)fmax(ceil(exchange->call.frame.retry_after_ms * 1e-3), 1));
         MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_RETRY_AFTER, seconds);
     }
+}
+
+void exchange_call(Exchange *exchange, const ApiMethod *method, void *request) {
+    exchange->call.method = method;
+    exchange->call.request = request;
+    exchange->is_queued = api_call_start(&exchange->call);
+    if (!exchange->is_queued)
+        respond_with_outcome(exchange);
+}
+
+void respond_with_outcome(Exchange *exchange) {
+    ApiCall *call = &exchange->call;
+    api_call_finish(call);
+    if (call->frame.status != OFFRAMP_OK)
+        respond_with_failure(exchange, call->frame.status, call->frame.message);
+    else if (exchange->route.respond)
+        exchange->route.respond(exchange);
+    else
+        respond_with_message(exchange, call->reply);
 }
 
 const char *exchange_header(const Exchange *exchange, const char *name) {

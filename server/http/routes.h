@@ -1,21 +1,16 @@
-// The API's URLs, each translated to a call on the node.
+// Which URL leads where.
 #ifndef OFFRAMP_SERVER_HTTP_ROUTES_H
 #define OFFRAMP_SERVER_HTTP_ROUTES_H
 
 #include "server/http/exchange.h"
 
-struct Route {
-    const char *method;
-    const char *path; // A * stands for a source's name.
-    // It responds, queues a frame, or fails.
-    OfframpStatus (*handle)(Exchange *exchange);
-    size_t most_body_bytes;
-};
+// The routes of Offramp's own API, in order: those of its methods, then its pages. False after the last.
+bool route_next(int *place, Route *route);
 
-// Sets the exchange's route and source, or else its response.
-void route_find(Exchange *exchange, const char *method, const char *path);
+// The other server's API that a path belongs to, or NULL.
+const Dialect *dialect_of(const char *path);
 
-// For a frame that the node is done with.
-void respond_with_outcome(Exchange *exchange);
+// Sets the exchange's route and parameters, or else its response.
+void route_find(Exchange *exchange, const char *verb, const char *path);
 
 #endif

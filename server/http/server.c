@@ -62,10 +62,12 @@ static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connecti
     exchange->node = server->node;
     exchange->connection = connection;
     exchange->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    exchange->call = (DetectCall){.arrived_at = clock_ms(),
-                                  .region = &exchange->region,
-                                  .done = resume_if_second,
-                                  .is_abandoned = has_hung_up};
+    exchange->dialect = dialect_of(path);
+    exchange->call.node = server->node;
+    exchange->call.frame = (DetectCall){.arrived_at = clock_ms(),
+                                        .region = &exchange->region,
+                                        .done = resume_if_second,
+                                        .is_abandoned = has_hung_up};
     check_site(exchange);
     if (!exchange->code)
         route_find(exchange, method, path);
@@ -80,10 +82,10 @@ static enum MHD_Result handle(HttpServer *server, Exchange *exchange) {
     exchange->is_handled = true;
     atomic_fetch_add(&server->unanswered, 1);
     const bool has_body = exchange->body_status == OFFRAMP_OK;
-    const OfframpStatus status = has_body ? exchange->route->handle(exchange) : exchange->body_status;
+    const OfframpStatus status = has_body ? exchange->route.handle(exchange) : exchange->body_status;
     if (exchange->is_queued) {
         MHD_suspend_connection(exchange->connection);
-        resume_if_second(&exchange->call);
+        resume_if_second(&exchange->call.frame);
         return MHD_YES;
     }
     if (status != OFFRAMP_OK)

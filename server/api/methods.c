@@ -1,0 +1,83 @@
+#include "server/api/methods.h"
+
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "server/api/errors.h"
+
+static OfframpStatus detect(ApiCall *call) {
+    return api_call_frame(call, call->request, OFFRAMP_DETECTOR);
+}
+
+static OfframpStatus classify(ApiCall *call) {
+    return api_call_frame(call, call->request, OFFRAMP_CLASSIFIER);
+}
+
+// A frame that fails must not end its stream, so its error is a reply too.
+static OfframpStatus wrap_outcome(ApiCall *call) {
+    DetectCall *frame = &call->frame;
+    ApiFrameReply *reply = call->reply = API_NEW(frame->region, frame_reply);
+    if (!reply)
+        return FAIL_NO_MEMORY();
+    reply->frame_id = frame->request ? frame->request->frame_id : NULL;
+    reply->result = frame->result;
+    if (frame->status == OFFRAMP_OK)
+        return OFFRAMP_OK;
+    reply->error = API_NEW(frame->region, error);
+    if (!reply->error)
+        return FAIL_NO_MEMORY();
+    reply->error->code = (char *)api_report_error(call->node, frame->status, frame->message)->name;
+    reply->error->message = (char *)frame->message;
+    if (frame->status == OFFRAMP_BUSY)
+        API_SET(reply, retry_after_ms, (float)frame->retry_after_ms);
+    frame->status = OFFRAMP_OK;
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus get_budget(ApiCall *call) {
+    const ApiBudgetRequest *request = call->request;
+    return node_get_budget(call->node, request->source, call->frame.region, (ApiBudget **)&call->reply);
+}
+
+static OfframpStatus update_budget(ApiCall *call) {
+    return node_update_budget(call->node, call->request, call->frame.region, (ApiBudget **)&call->reply);
+}
+
+static OfframpStatus boost(ApiCall *call) {
+    call->reply = call->request;
+    return node_boost(call->node, call->request);
+}
+
+static OfframpStatus get_tradeoffs(ApiCall *call) {
+    const ApiTradeoffsRequest *request = call->request;
+    return node_tradeoffs(call->node, request->model, call->frame.region, (ApiTradeoffs **)&call->reply);
+}
+
+static OfframpStatus get_status(ApiCall *call) {
+    return node_status(call->node, call->frame.region, (ApiStatus **)&call->reply);
+}
+
+#define HTTP(method, url) .verb = (method), .path = (url)
+#define TAKES_IMAGE .body = "image", .most_bytes = API_FRAME_BYTES
+// A budget that was meant for a source must not land on the node, so it takes no query.
+#define GET_BUDGET "GetBudget", ROLE_READ, get_budget, .refuses_query = true
+#define UPDATE_BUDGET "UpdateBudget", ROLE_ADMIN, update_budget, .is_slow = true, .refuses_query = true
+
+// The verbs of one path are neighbours.
+static const ApiMethod methods[] = {
+    {"Detect", ROLE_DETECT, detect, HTTP("POST", "/v1/detect"), TAKES_IMAGE},
+    {"Classify", ROLE_DETECT, classify, HTTP("POST", "/v1/classify"), TAKES_IMAGE},
+    {"DetectStream", ROLE_DETECT, detect, .finish = wrap_outcome, .is_two_way = true, TAKES_IMAGE},
+    {GET_BUDGET, HTTP("GET", "/v1/budget")},
+    {UPDATE_BUDGET, HTTP("PUT", "/v1/budget"), .body = "budget"},
+    {UPDATE_BUDGET, HTTP("PATCH", "/v1/budget"), .body = "budget"},
+    {UPDATE_BUDGET, HTTP("DELETE", "/v1/budget")},
+    {GET_BUDGET, HTTP("GET", "/v1/sources/{source}/budget")},
+    {UPDATE_BUDGET, HTTP("PUT", "/v1/sources/{source}/budget"), .body = "budget"},
+    {UPDATE_BUDGET, HTTP("PATCH", "/v1/sources/{source}/budget"), .body = "budget"},
+    {UPDATE_BUDGET, HTTP("DELETE", "/v1/sources/{source}/budget")},
+    {"StartBoost", ROLE_ADMIN, boost, HTTP("POST", "/v1/boost"), .body = "*"},
+    {"GetTradeoffs", ROLE_READ, get_tradeoffs, HTTP("GET", "/v1/tradeoffs")},
+    {"GetStatus", ROLE_READ, get_status, HTTP("GET", "/v1/status")},
+};
+
+const ApiService offramp_service = {&offramp__v1__offramp__descriptor, methods, COUNT_OF(methods)};
