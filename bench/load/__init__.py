@@ -1,0 +1,1 @@
+"""Measures a real node under load. docs/overload.md gives the method."""

@@ -1,0 +1,84 @@
+"""A node in a process of its own, on a loopback port that the system chooses."""
+
+import http.client
+import json
+import re
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Self
+
+from offramp_cli import PROGRAM, OfframpError
+
+
+class Node:
+    def __init__(self, *arguments: object, cores: Collection[int] = ()) -> None:
+        pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
+        command = [*pinning, str(PROGRAM), "serve", "--http", "127.0.0.1:0", *map(str, arguments)]
+        started = time.monotonic()
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace")
+        assert self.process.stderr
+        self.log: list[str] = []
+        for line in self.process.stderr:
+            self.log.append(line)
+            if found := re.search(r"ready at http://(\S+):(\d+)", line):
+                break
+        else:
+            self.process.communicate()
+            raise OfframpError("".join(self.log))
+        self.ready_seconds = time.monotonic() - started
+        self.address = (found[1].strip("[]"), int(found[2]))
+        self.url = f"http://{found[1]}:{found[2]}"
+        self.log_reader = threading.Thread(target=self.log.extend, args=[self.process.stderr])
+        self.log_reader.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.process.returncode is None and self.stop() != 0:
+            raise OfframpError("".join(self.log))
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.log_reader.join()
+            self.process.communicate()
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """For requests that must succeed."""
+        connection = http.client.HTTPConnection(*self.address, timeout=60)
+        try:
+            connection.request(
+                method, path, body if body is None or isinstance(body, bytes) else json.dumps(body)
+            )
+            response = connection.getresponse()
+            reply = json.load(response)
+        finally:
+            connection.close()
+        if response.status != http.HTTPStatus.OK:
+            raise OfframpError(reply["error"]["message"])
+        return reply
+
+    def cpu_seconds(self) -> float:
+        """As the kernel counts it. The clock's id is what clock_getcpuclockid(3) would give."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    def resident_megabytes(self) -> float:
+        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        assert found
+        return int(found[1]) * 1024 / 1e6
+
+    def wait_until_idle(self) -> None:
+        """A new node times its paths for a moment."""
+        while True:
+            before = self.cpu_seconds()
+            time.sleep(0.1)
+            if self.cpu_seconds() - before < 0.002:
+                return

@@ -1,0 +1,3 @@
+add_library(controller_simulation STATIC simulation.c)
+target_link_libraries(controller_simulation PUBLIC offramp_controller PkgConfig::CMOCKA)
+offramp_add_tests(controller_simulation)

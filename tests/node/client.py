@@ -1,0 +1,84 @@
+"""A real node, driven through the requests library."""
+
+import io
+import socket
+import time
+
+import requests
+from load.generator import request_head
+from load.node import Node
+from prometheus_client.parser import text_string_to_metric_families
+
+# By exit and size. The default floor is 0.675.
+ACCURACY = {(1, 64): 0.3, (1, 128): 0.7, (2, 64): 0.5, (2, 128): 0.9}
+BEST, CHEAP, WORST = "exit2-128-fp32", "exit1-128-fp32", "exit1-64-fp32"
+
+
+def encoded(picture, file_format="PNG", **options):
+    file = io.BytesIO()
+    picture.save(file, file_format, **options)
+    return file.getvalue()
+
+
+def labels_of(reply):
+    return sorted(detection["label"] for detection in reply["detections"])
+
+
+def refusal(response, status):
+    assert response.status_code == status, response.text
+    return response.json()["error"]["message"]
+
+
+def eventually(condition, seconds=30):
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.02)
+    return result
+
+
+class Client(Node):
+    def request(self, method, path, **options):
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.request(method, self.url + path, timeout=60, **options)
+
+    def post(self, photo, **query):
+        return self.request("POST", "/v1/detect", data=photo, params=query)
+
+    def detect(self, photo, **query):
+        response = self.post(photo, **query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def choice(self, photo, **query):
+        reply = self.detect(photo, **query)
+        return reply["path"], reply["reason"]
+
+    def set_budget(self, source=None, **budget):
+        return self.call("PUT", f"/v1/sources/{source}/budget" if source else "/v1/budget", budget)
+
+    def status(self):
+        return self.call("GET", "/v1/status")
+
+    def usage(self, source):
+        return next(entry["usage"] for entry in self.status()["sources"] if entry["name"] == source)
+
+    def row(self, path):
+        return next(row for row in self.call("GET", "/v1/tradeoffs")["paths"] if row["id"] == path)
+
+    def metrics(self):
+        """By name and the values of its labels, as Prometheus's own parser reads them."""
+        families = text_string_to_metric_families(self.request("GET", "/metrics").content.decode())
+        return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+
+    def begin(self, photo, query="", length=None):
+        """Sends a frame on a bare socket, and does not wait for the reply."""
+        peer = socket.create_connection(self.address, timeout=60)
+        peer.sendall(request_head(query, length or len(photo)) + photo)
+        return peer
+
+
+def status_of(peer):
+    with peer, peer.makefile("rb") as reply:
+        return int(reply.readline().split()[1])
