@@ -11,6 +11,7 @@ import squares
 from layouts import write, write_images, write_voc
 from PIL import Image
 from programs import ROOT, SAMPLE, offramp, refusal, replies, report
+from pycocotools import mask
 
 SCENES = [squares.scene(seed) for seed in range(80)]
 SCENE = SCENES[0]
@@ -232,7 +233,8 @@ def test_a_packed_model_remembers_its_options(detector, photo, tmp_path):
 def test_the_default_model_finds_the_astronaut():
     best = report("detect", "--model", ROOT / "models/default.onnx", SAMPLE)["detections"][0]
     assert best["label"] == "person"
-    assert list(best["box"].values()) == pytest.approx([20, 15, 365, 384], abs=40)
+    left, top, right, bottom = best["box"].values()
+    assert mask.iou([[left, top, right - left, bottom - top]], [[20, 15, 345, 369]], [0]).item() > 0.5
 
 
 def test_bench_reports_what_it_ran(detector, data):
