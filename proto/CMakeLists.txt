@@ -31,3 +31,4 @@ set_source_files_properties(schema.c PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(offramp_proto STATIC ${sources} ${generated} schema.bin)
 target_link_libraries(offramp_proto PUBLIC offramp_base PkgConfig::PROTO_DEPS m)
+target_include_directories(offramp_proto PRIVATE ${made})
