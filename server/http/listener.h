@@ -12,7 +12,7 @@ typedef struct {
 } Listener;
 
 // Connections wait in the kernel until a server takes the socket.
-OfframpStatus listener_open(const char *address, Listener *listener);
+OfframpStatus listener_open(const char *text, Listener *listener);
 
 // Whether a Host header names this machine in a way that no DNS answer can change.
 bool host_is_loopback(const char *host);

@@ -21,7 +21,7 @@ typedef struct {
 } NodeOptions;
 
 // Returns once the path that most frames get has run. The model and the options' strings must outlast it.
-OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **node);
+OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **opened);
 
 // Refuses new frames, and returns when those that it had are done. Any that need too long are cancelled.
 void node_drain(Node *node);
@@ -71,7 +71,7 @@ OfframpStatus node_boost(Node *node, ApiBoostRequest *request);
 
 // `model` may be NULL.
 OfframpStatus node_tradeoffs(Node *node, const char *model, Region *region, ApiTradeoffs **tradeoffs);
-OfframpStatus node_status(Node *node, Region *region, ApiStatus **status);
+OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply);
 
 // In Prometheus's text format.
 void node_write_metrics(Node *node, FILE *to);

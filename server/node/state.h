@@ -107,7 +107,7 @@ void node_lock(Node *node);
 void node_unlock(Node *node);
 
 // The thread that does the same when only time has changed, and how to make it look now.
-void *alarm_run(void *node);
+void *alarm_run(void *argument);
 void alarm_set(Node *node, double at);
 
 // ---- scopes.c
@@ -117,7 +117,7 @@ OfframpStatus scope_check_name(const char *name);
 Scope *scope_find(Node *node, const char *name);
 
 // Finds or adds a scope, and counts a hold on it for the caller to take off.
-OfframpStatus scope_hold(Node *node, const char *name, Scope **scope);
+OfframpStatus scope_hold(Node *node, const char *name, Scope **held);
 
 // Counts something for a source and for the node. The node's CPU time and joules come from its clocks.
 void scope_count(Node *node, Scope *scope, Tally tally);
@@ -142,6 +142,6 @@ void budgets_save_batteries(Node *node, double least_share);
 // ---- keeper.c
 
 // The thread that reads the sensor and stores what batteries have spent.
-void *keeper_run(void *node);
+void *keeper_run(void *argument);
 
 #endif

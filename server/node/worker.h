@@ -3,6 +3,6 @@
 #define OFFRAMP_SERVER_NODE_WORKER_H
 
 // Takes a Worker, and serves the jobs that it is handed until the node closes.
-void *worker_run(void *worker);
+void *worker_run(void *argument);
 
 #endif

@@ -8,7 +8,7 @@
 typedef struct SettingsStore SettingsStore;
 
 // Makes the folder if it is missing.
-OfframpStatus settings_store_open(const char *folder, SettingsStore **store);
+OfframpStatus settings_store_open(const char *folder, SettingsStore **opened);
 void settings_store_close(SettingsStore *store);
 
 typedef struct {
