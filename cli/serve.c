@@ -8,17 +8,19 @@
 #include "base/numbers.h"
 #include "cli/model.h"
 #include "server/api/call.h"
+#include "server/grpc/server.h"
 #include "server/http/server.h"
 
 // One thread can read the requests of about this many workers.
 enum { WORKERS_PER_HTTP_THREAD = 8 };
 
 typedef struct {
-    const char *address;
+    const char *address, *grpc_address;
     NodeOptions options;
     PipelineModel *model;
     Node *node;
     HttpServer *http;
+    GrpcServer *grpc;
 } Service;
 
 static OfframpStatus log_start(Node *node, const Listener *listener) {
@@ -36,6 +38,26 @@ static OfframpStatus log_start(Node *node, const Listener *listener) {
     return outcome;
 }
 
+// A second node on a machine must start with only --http, so the default port being taken is no failure.
+static OfframpStatus start_grpc(Service *service) {
+    const char *address = service->grpc_address, *http_port = strrchr(service->address, ':');
+    Listener listener;
+    char beside[sizeof listener.address];
+    snprintf(beside, sizeof beside, "%.*s:%s", (int)(http_port - service->address), service->address,
+             strcmp(http_port, ":0") == 0 ? "0" : "8641");
+    if (address && strcmp(address, "none") == 0)
+        return OFFRAMP_OK;
+    if (address) {
+        TRY(listener_open(address, &listener));
+    } else if (listener_open(beside, &listener) != OFFRAMP_OK) {
+        LOG_WARNING("gRPC is off until --grpc names another address: %s", offramp_error());
+        return OFFRAMP_OK;
+    }
+    TRY(grpc_server_start(service->node, &listener, &service->grpc));
+    LOG_INFO("gRPC is at %s", listener.address);
+    return OFFRAMP_OK;
+}
+
 static OfframpStatus serve(Service *service, const CommonOptions *common) {
     // Blocked before any thread starts, so that only sigwait sees them.
     sigset_t stops;
@@ -51,6 +73,7 @@ static OfframpStatus serve(Service *service, const CommonOptions *common) {
     TRY(node_open(service->model, &service->options, &service->node));
     TRY(http_server_start(service->node, &listener,
                           DIVIDE_UP(service->options.threads, WORKERS_PER_HTTP_THREAD), &service->http));
+    TRY(start_grpc(service));
     TRY(log_start(service->node, &listener));
     int stop;
     sigwait(&stops, &stop);
@@ -68,6 +91,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     NodeOptions *node = &service.options;
     const Option options[] = {
         {"http", "HOST:PORT", "A loopback address (default: 127.0.0.1:8640)", .text = &service.address},
+        {"grpc", "HOST:PORT|none", "The same for gRPC (default: port 8641 of that host)",
+         .text = &service.grpc_address},
         {"name", "NAME", "The node's name in its replies (default: the host's)", .text = &node->name},
         {"state-dir", "DIR", "Keep budgets there across restarts (default: nowhere)",
          .text = &node->state_dir},
@@ -88,10 +113,12 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     if (service.node)
         node_drain(service.node);
     api_wait_for_slow_calls();
+    grpc_server_stop(service.grpc);
     http_server_stop(service.http);
     node_close(service.node);
     pipeline_model_close(service.model);
     return status;
 }
 
-const Command serve_command = {"serve", NULL, "Run a node that answers over HTTP, within its budgets", run};
+const Command serve_command = {"serve", NULL,
+                               "Run a node that answers over HTTP and gRPC, within its budgets", run};

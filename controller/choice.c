@@ -15,6 +15,8 @@
 #define QUEUE_RAMP_LOW 0.3
 #define QUEUE_RAMP_HIGH 0.7
 #define RECENT_SOURCE_MS 2000.0
+// A frame goes below the default floor only if it would otherwise take this many times its aim.
+#define AIM_PATIENCE 3
 
 OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer *offer) {
     Terms standing = terms_combine(&scheduler->account.budget.terms, &ticket->source->account.budget.terms);
@@ -24,6 +26,8 @@ OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer
         standing.pin = NO_ROW;
     }
     offer->terms = terms_combine(&standing, &ticket->request);
+    if (ticket->aim_ms > 0 && !is_set(offer->terms.min_accuracy))
+        offer->terms.min_accuracy = 0;
     TRY(ladder_build(&scheduler->ranking, &scheduler->timings, &offer->terms, &ticket->frame,
                      scheduler->moment.watts_per_core, &offer->ladder));
     if (offer->boosted && offer->ladder.reason == REASON_BEST)
@@ -130,12 +134,31 @@ static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const
     return rung;
 }
 
+// Decoding is left out, because a large photo would otherwise get the worst path and be no sooner for it.
+static int aim_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
+    const double waited_ms = scheduler->moment.now - ticket->arrived_at;
+    const double decode_ms = clock_time_ms(scheduler, ticket, ticket->frame.decode_ms, ticket->pooled);
+    const Ranking *ranking = &scheduler->ranking;
+    int rung = 0;
+    for (; rung < ladder->count - 1; rung++) {
+        const double run_ms =
+            clock_time_ms(scheduler, ticket, ladder->rungs[rung].ms, ticket->pooled) - decode_ms;
+        const bool next_is_poor =
+            ranking->quality[ladder->rungs[rung + 1].row] < ranking->default_floor - ACCURACY_TOLERANCE;
+        if (waited_ms + run_ms <= ticket->aim_ms * (next_is_poor ? AIM_PATIENCE : 1) * OWN_SHARE)
+            break;
+    }
+    return rung;
+}
+
 void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     const Ladder *ladder = &offer->ladder;
     Choice choice = {0, ladder->reason};
     hold_to_averages(scheduler, offer, ticket->source, &choice);
     if (ladder->reason != REASON_PATH)
         hold_to(&choice, overload_rung(scheduler, ticket, ladder), REASON_OVERLOAD);
+    if (ticket->aim_ms > 0 && !terms_have_aim(&offer->terms))
+        hold_to(&choice, aim_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
     hold_to(&choice, deadline_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
 
     const Rung *rung = &ladder->rungs[choice.rung];

@@ -25,6 +25,7 @@ typedef struct Ticket {
     double decode_guess_ms; // From the file's format and size. The source learns how far out that is.
     size_t bytes;
     double arrived_at;
+    double aim_ms; // If set, it steers the frame as a deadline would, and the default floor gives way.
 
     // Set on admission.
     bool

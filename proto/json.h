@@ -14,6 +14,10 @@
 // A new reference, or NULL if there is no memory.
 json_t *message_to_json(const ProtobufCMessage *message);
 
+// The same for one value. Bytes that are not UTF-8 become question marks.
+json_t *json_of_float(float value);
+json_t *json_of_string(const char *text);
+
 // One line with no newline, for the caller to free. NULL if there is no memory.
 char *message_to_text(const ProtobufCMessage *message);
 

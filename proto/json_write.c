@@ -10,7 +10,7 @@ static json_t *real_or_null(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *short_real(float value) {
+json_t *json_of_float(float value) {
     if (!isnormal(value))
         return real_or_null(value);
     const double scale = pow(10, 5 - floor(log10(fabs((double)value))));
@@ -18,7 +18,7 @@ static json_t *short_real(float value) {
 }
 
 // A file's name or a client's text may not be UTF-8, which JSON must be.
-static json_t *printable_string(const char *text) {
+json_t *json_of_string(const char *text) {
     json_t *json = json_string(text);
     char *ascii = json ? NULL : strdup(text);
     if (!ascii)
@@ -38,13 +38,13 @@ static json_t *value_to_json(const ProtobufCFieldDescriptor *field, const void *
     case PROTOBUF_C_TYPE_INT64:
         return json_integer(*(const int64_t *)value);
     case PROTOBUF_C_TYPE_FLOAT:
-        return short_real(*(const float *)value);
+        return json_of_float(*(const float *)value);
     case PROTOBUF_C_TYPE_DOUBLE:
         return real_or_null(*(const double *)value);
     case PROTOBUF_C_TYPE_BOOL:
         return json_boolean(*(const protobuf_c_boolean *)value);
     case PROTOBUF_C_TYPE_STRING:
-        return printable_string(*(char *const *)value);
+        return json_of_string(*(char *const *)value);
     case PROTOBUF_C_TYPE_MESSAGE:
         return message_to_json(*(ProtobufCMessage *const *)value);
     default:
@@ -74,7 +74,7 @@ json_t *message_to_json(const ProtobufCMessage *message) {
             json = list_to_json(field, *(char *const *)value, *(const size_t *)quantifier);
         else if (field_is_pointer(field)
                      ? *(void *const *)value != NULL
-                     : field->label == PROTOBUF_C_LABEL_REQUIRED || *(const protobuf_c_boolean *)quantifier)
+                     : field->label != PROTOBUF_C_LABEL_OPTIONAL || *(const protobuf_c_boolean *)quantifier)
             json = value_to_json(field, value);
         else
             continue;

@@ -1,4 +1,4 @@
-pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET libmicrohttpd sqlite3)
+pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET gnutls libmicrohttpd libnghttp2 sqlite3)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.c compat/*.c grpc/*.c http/*.c node/*.c store/*.c)
 add_library(offramp_server STATIC ${sources})

@@ -1,4 +1,6 @@
 // Uncompressed BMP: palettes, 16, 24 and 32 bits, bit fields, either row order, and OS/2's short header.
+#include "engine/vision/bmp.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,3 +105,23 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
 }
 
 const Codec bmp_codec = {"BMP", probe, decode};
+
+enum { WRAPPED_ROWS_AT = FILE_HEADER_BYTES + INFO_HEADER_BYTES + 3 * 4 };
+
+size_t bmp_wrapped_bytes(int width, int height) {
+    return WRAPPED_ROWS_AT + ROUND_UP((size_t)width * 3, 4) * height;
+}
+
+void bmp_wrap(const uint8_t *rgb, int width, int height, uint8_t *file) {
+    // The masks say that red comes first, and a negative height that the top row does.
+    const int32_t fields[][2] = {
+        {0, 'B' | 'M' << 8}, {10, WRAPPED_ROWS_AT}, {14, INFO_HEADER_BYTES}, {18, width},
+        {22, -height},       {26, 1 | 24 << 16},    {30, BIT_FIELDS},        {54, 0xFF},
+        {58, 0xFF00},        {62, 0xFF0000}};
+    for (int i = 0; i < COUNT_OF(fields); i++)
+        for (int byte = 0; byte < 4; byte++)
+            file[fields[i][0] + byte] = (uint8_t)((uint32_t)fields[i][1] >> 8 * byte);
+    const size_t row_bytes = (size_t)width * 3;
+    for (int y = 0; y < height; y++)
+        memcpy(file + WRAPPED_ROWS_AT + y * ROUND_UP(row_bytes, 4), rgb + y * row_bytes, row_bytes);
+}

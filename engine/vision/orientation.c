@@ -30,10 +30,28 @@ int orientation_read(Bytes exif) {
     return ORIENTATION_UPRIGHT;
 }
 
+// Whether going right, and going down, in the upright image goes backwards in the stored one.
+static const bool backwards[9][2] = {[2] = {true, false}, [3] = {true, true}, [4] = {false, true},
+                                     [6] = {true, false}, [7] = {true, true}, [8] = {false, true}};
+
+void orientation_undo_box(const OfframpImageInfo *image, OfframpDetection *box) {
+    const bool *flips = backwards[image->orientation];
+    const float width = (float)image->width, height = (float)image->height;
+    const float across[] = {flips[0] ? width - box->x_max : box->x_min,
+                            flips[0] ? width - box->x_min : box->x_max};
+    const float down[] = {flips[1] ? height - box->y_max : box->y_min,
+                          flips[1] ? height - box->y_min : box->y_max};
+    const bool swapped = orientation_swaps_sides(image->orientation);
+    const float *x = swapped ? down : across, *y = swapped ? across : down;
+    *box = (OfframpDetection){.x_min = x[0],
+                              .y_min = y[0],
+                              .x_max = x[1],
+                              .y_max = y[1],
+                              .score = box->score,
+                              .class_id = box->class_id};
+}
+
 void orientation_apply(int orientation, const uint8_t *stored, uint8_t *upright, int width, int height) {
-    // Whether going right, and going down, in the upright image goes backwards in the stored one.
-    static const bool backwards[9][2] = {[2] = {true, false}, [3] = {true, true}, [4] = {false, true},
-                                         [6] = {true, false}, [7] = {true, true}, [8] = {false, true}};
     const bool swapped = orientation_swaps_sides(orientation);
     ptrdiff_t right = swapped ? 4 * (ptrdiff_t)height : 4, down = swapped ? 4 : 4 * (ptrdiff_t)width;
     if (backwards[orientation][0]) {

@@ -16,4 +16,7 @@ static inline bool orientation_swaps_sides(int orientation) {
 // Writes the upright image, `width` x `height`. Neither image's rows have padding.
 void orientation_apply(int orientation, const uint8_t *stored, uint8_t *upright, int width, int height);
 
+// Takes a box from the upright image to the stored one.
+void orientation_undo_box(const OfframpImageInfo *image, OfframpDetection *box);
+
 #endif

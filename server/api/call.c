@@ -77,6 +77,12 @@ void api_call_finish(ApiCall *call) {
         api_call_fail(call, status);
 }
 
+OfframpStatus api_call_reserve(ApiCall *call, size_t bytes) {
+    TRY(node_reserve_bytes(call->node, bytes));
+    call->reserved_bytes += bytes;
+    return OFFRAMP_OK;
+}
+
 OfframpStatus api_call_frame(ApiCall *call, ApiDetectRequest *request, OfframpTask task) {
     const double timeout_ms = fmin(call->timeout_ms, LONGEST_TIMEOUT_MS);
     if (timeout_ms > 0 && timeout_ms < API_GET(request, deadline_ms, INFINITY))

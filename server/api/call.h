@@ -53,6 +53,7 @@ struct ApiCall {
     double timeout_ms;           // The transport's own deadline, or 0.
     void (*wake)(ApiCall *call); // For a feed to call, on any thread.
     void *feed;                  // A feed's own state.
+    size_t reserved_bytes;       // Of the node's memory. The transport releases them with the region.
     bool is_pending;
 };
 
@@ -72,7 +73,8 @@ void api_call_finish(ApiCall *call);
 // Makes a failure, with this thread's message, the call's outcome.
 void api_call_fail(ApiCall *call, OfframpStatus status);
 
-// For a method's `run`.
+// These two are for a method's `run`.
+OfframpStatus api_call_reserve(ApiCall *call, size_t bytes);
 OfframpStatus api_call_frame(ApiCall *call, ApiDetectRequest *request, OfframpTask task);
 
 // Returns when no slow call is running. The node must have been drained, so that none can start.

@@ -12,6 +12,9 @@ static const ErrorKind kinds[] = {
     [OFFRAMP_CANCELLED] = {"deadline_missed", 504, GRPC_DEADLINE_EXCEEDED},
     [OFFRAMP_NO_MEMORY] = {"no_memory", 500, GRPC_INTERNAL},
     [OFFRAMP_SYSTEM] = {"system", 500, GRPC_INTERNAL},
+    [OFFRAMP_UNAUTHENTICATED] = {"unauthenticated", 401, GRPC_UNAUTHENTICATED},
+    [OFFRAMP_FORBIDDEN] = {"forbidden", 403, GRPC_PERMISSION_DENIED},
+    [OFFRAMP_CONFLICT] = {"conflict", 409, GRPC_FAILED_PRECONDITION},
 };
 
 const ErrorKind *api_report_error(const Node *node, OfframpStatus status, const char *message) {

@@ -8,16 +8,19 @@
 #include "proto/json.h"
 #include "server/api/errors.h"
 
-void respond_with_text(Exchange *exchange, const char *type, char *text) {
+void respond_with_bytes(Exchange *exchange, const char *type, void *bytes, size_t size) {
     exchange->code = MHD_HTTP_OK;
-    exchange->response =
-        text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+    exchange->response = bytes ? MHD_create_response_from_buffer(size, bytes, MHD_RESPMEM_MUST_FREE) : NULL;
     if (!exchange->response) {
-        free(text);
+        free(bytes);
         return;
     }
     MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     MHD_add_response_header(exchange->response, "X-Content-Type-Options", "nosniff");
+}
+
+void respond_with_text(Exchange *exchange, const char *type, char *text) {
+    respond_with_bytes(exchange, type, text, text ? strlen(text) : 0);
 }
 
 void respond_with_json(Exchange *exchange, json_t *json) {
@@ -40,7 +43,7 @@ void respond_with_error(Exchange *exchange, unsigned code, const char *name, con
     error.code = (char *)name;
     error.message = (char *)message;
     reply.error = &error;
-    respond_with_json(exchange, exchange->dialect ? exchange->dialect->describe_error(exchange, message)
+    respond_with_json(exchange, exchange->dialect ? exchange->dialect->describe_error(json_of_string(message))
                                                   : message_to_json(&reply.base));
     exchange->code = code;
 }

@@ -31,7 +31,7 @@ typedef struct {
     const char *const *prefixes; // Of its paths, up to a NULL.
     const Route *routes;
     int count;
-    json_t *(*describe_error)(const Exchange *exchange, const char *message);
+    json_t *(*describe_error)(json_t *message); // It takes the reference.
 } Dialect;
 
 typedef struct {
@@ -65,8 +65,9 @@ struct Exchange {
 };
 
 // Each sets the exchange's response. If there is no memory for one, the connection is closed.
-void respond_with_text(Exchange *exchange, const char *type, char *text); // It frees the text.
-void respond_with_json(Exchange *exchange, json_t *json);                 // It takes the reference.
+void respond_with_bytes(Exchange *exchange, const char *type, void *bytes, size_t size); // It frees them.
+void respond_with_text(Exchange *exchange, const char *type, char *text);                // It frees the text.
+void respond_with_json(Exchange *exchange, json_t *json); // It takes the reference.
 void respond_with_message(Exchange *exchange, const ProtobufCMessage *message);
 void respond_with_error(Exchange *exchange, unsigned code, const char *name, const char *message);
 void respond_with_failure(Exchange *exchange, OfframpStatus status, const char *message);

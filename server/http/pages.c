@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/numbers.h"
+#include "server/http/openapi.h"
 
 static OfframpStatus get_metrics(Exchange *exchange) {
     char *text = NULL;
@@ -27,11 +28,17 @@ static OfframpStatus get_readiness(Exchange *exchange) {
                                             : get_health(exchange);
 }
 
+static OfframpStatus get_openapi(Exchange *exchange) {
+    respond_with_json(exchange, openapi_document());
+    return OFFRAMP_OK;
+}
+
 const Route pages[] = {
     {"GET", "/metrics", ROLE_READ, get_metrics, .type = "text/plain", .about = "Metrics for Prometheus."},
     {"GET", "/healthz", ROLE_ANYONE, get_health, .type = "application/json",
      .about = "Answers while the node runs."},
     {"GET", "/readyz", ROLE_ANYONE, get_readiness, .type = "application/json",
      .about = "Answers while the node takes frames, and gives 503 once it is stopping."},
+    {"GET", "/openapi.json", ROLE_DETECT, get_openapi, .type = "application/json", .about = "This document."},
 };
 const int page_count = COUNT_OF(pages);

@@ -5,10 +5,12 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "server/api/methods.h"
+#include "server/compat/deepstack.h"
+#include "server/compat/kserve_http.h"
 #include "server/http/binding.h"
 #include "server/http/pages.h"
 
-static const Dialect *const dialects[] = {};
+static const Dialect *const dialects[] = {&deepstack_dialect, &kserve_dialect};
 
 typedef struct {
     const char *name, *value;

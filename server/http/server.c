@@ -127,6 +127,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     body_free(exchange);
+    node_release_bytes(server->node, exchange->call.reserved_bytes);
     Region region = exchange->region;
     region_free(&region);
     *state = NULL;

@@ -72,6 +72,7 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
     job->ticket.decode_guess_ms = decode_guess_ms(&job->frame);
     job->ticket.bytes = job->frame.size;
     job->ticket.arrived_at = call->arrived_at;
+    job->ticket.aim_ms = call->aim_ms;
     return OFFRAMP_OK;
 }
 

@@ -41,6 +41,7 @@ typedef struct DetectCall {
     const ApiDetectRequest *request;
     OfframpTask task;
     double arrived_at; // On clock_ms, when the request began.
+    double aim_ms;     // If set, the time to aim for, with a client that takes a refusal for an empty scene.
     Region *region;
     // Called once, on any thread, and perhaps before node_detect has returned.
     void (*done)(struct DetectCall *call);

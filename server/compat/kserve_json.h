@@ -1,0 +1,18 @@
+// An inference request and its response as KServe's HTTP has them: JSON, and then any binary tensors.
+#ifndef OFFRAMP_SERVER_COMPAT_KSERVE_JSON_H
+#define OFFRAMP_SERVER_COMPAT_KSERVE_JSON_H
+
+#include <jansson.h>
+
+#include "server/compat/kserve.h"
+
+// Bit i is set if output i is to follow the JSON.
+typedef uint32_t BinaryOutputs;
+
+// Fills in the call's request. It may point into `tensors`, which is what came after the JSON.
+OfframpStatus infer_request_from_json(const json_t *json, ProtobufCBinaryData tensors, Region *region,
+                                      Inference__ModelInferRequest *request, BinaryOutputs *binary);
+
+json_t *infer_response_to_json(const Inference__ModelInferResponse *response, BinaryOutputs binary);
+
+#endif
