@@ -111,18 +111,17 @@ static void hold_to(Choice *choice, int rung, Reason reason) {
         *choice = (Choice){rung, reason};
 }
 
-static void hold_to_averages(const Scheduler *scheduler, const Offer *offer, const Source *source,
-                             Choice *choice) {
+static void hold_to_averages(const Scheduler *scheduler, const Offer *offer, const Ladder *ladder,
+                             const Source *source, Choice *choice) {
     Reason reason = REASON_BEST;
     const double node_level = account_level(&scheduler->account, offer->boosted, &reason);
     if (node_level < 1) {
         // The node's allowance is shared, so those who have had more than their share save first.
         const double gain = entitlement(scheduler, source);
-        hold_to(choice, ladder_fit(&offer->ladder, ladder_ramp(&offer->ladder, node_level) * gain * gain),
-                reason);
+        hold_to(choice, ladder_fit(ladder, ladder_ramp(ladder, node_level) * gain * gain), reason);
     }
     const double own_level = account_level(&source->account, offer->boosted, &reason);
-    hold_to(choice, ladder_fit(&offer->ladder, ladder_ramp(&offer->ladder, own_level)), reason);
+    hold_to(choice, ladder_fit(ladder, ladder_ramp(ladder, own_level)), reason);
 }
 
 static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
@@ -154,9 +153,13 @@ static int aim_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladd
 void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     const Ladder *ladder = &offer->ladder;
     Choice choice = {0, ladder->reason};
-    hold_to_averages(scheduler, offer, ticket->source, &choice);
+    Ladder thinned;
+    ladder_thin(ladder, &scheduler->ranking, &thinned);
+    hold_to_averages(scheduler, offer, &thinned, ticket->source, &choice);
     if (ladder->reason != REASON_PATH)
-        hold_to(&choice, overload_rung(scheduler, ticket, ladder), REASON_OVERLOAD);
+        hold_to(&choice, overload_rung(scheduler, ticket, &thinned), REASON_OVERLOAD);
+    // Time that a frame saves on its own deadline is of no use to another, so there every rung counts.
+    choice.rung = ladder_fit(ladder, thinned.rungs[choice.rung].ms);
     if (ticket->aim_ms > 0 && !terms_have_aim(&offer->terms))
         hold_to(&choice, aim_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
     hold_to(&choice, deadline_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);

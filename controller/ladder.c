@@ -7,6 +7,8 @@
 
 // A ceiling that was copied from Z's six digits must admit its row.
 #define CEILING_TOLERANCE (1 + 1e-5)
+// A rung that a mix beats by less than this is kept, since it makes for smaller steps.
+#define MIX_MARGIN 0.003
 
 void ranking_init(Ranking *ranking, const Tradeoffs *z) {
     *ranking = (Ranking){
@@ -160,6 +162,24 @@ OfframpStatus ladder_build(const Ranking *ranking, const Timings *timings, const
             ladder->rungs[ladder->count++] = (Rung){row, menu.ms[row]};
     }
     return OFFRAMP_OK;
+}
+
+static bool is_beaten_by_mix(const Ranking *ranking, const Rung *above, const Rung *rung, const Rung *below) {
+    const double *quality = ranking->quality, share = (rung->ms - below->ms) / (above->ms - below->ms);
+    return quality[rung->row] + MIX_MARGIN < share * quality[above->row] + (1 - share) * quality[below->row];
+}
+
+void ladder_thin(const Ladder *ladder, const Ranking *ranking, Ladder *thinned) {
+    Rung *kept = thinned->rungs;
+    int count = 0;
+    for (const Rung *rung = ladder->rungs; rung < ladder->rungs + ladder->count; rung++) {
+        while (count >= 2 && is_beaten_by_mix(ranking, &kept[count - 2], &kept[count - 1], rung))
+            count--;
+        kept[count++] = *rung;
+    }
+    thinned->count = count;
+    thinned->reason = ladder->reason;
+    thinned->floor = ladder->floor;
 }
 
 int ladder_fit(const Ladder *ladder, double ms) {

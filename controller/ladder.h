@@ -42,6 +42,10 @@ typedef struct {
 OfframpStatus ladder_build(const Ranking *ranking, const Timings *timings, const Terms *terms,
                            const FrameCosts *frame, double watts_per_core, Ladder *ladder);
 
+// The rungs that are worth their time when frames share a resource. Each of the others is less accurate than
+// a mix of its neighbours that takes as long. The top and the last always stay.
+void ladder_thin(const Ladder *ladder, const Ranking *ranking, Ladder *thinned);
+
 // The highest rung that takes at most `ms`, or else the last.
 int ladder_fit(const Ladder *ladder, double ms);
 

@@ -5,6 +5,8 @@
 #define STEP_MS 0.125
 #define POOL_EFFICIENCY 0.85
 #define HEAD_SHARE 0.1
+// In accuracy, between neighbouring paths that are worth their time.
+#define WIDEST_STEP 0.105
 
 void example_z(Tradeoffs *z) {
     static const int sizes[] = {160, 224, 320, 448};
@@ -108,7 +110,7 @@ static void count_answer(Simulation *sim, const Core *core) {
     counts->by_row[ticket->row]++;
     counts->by_reason[ticket->reason]++;
     counts->latencies[MIN((int)ceil(sim->moment.now - ticket->arrived_at), SIM_LATENCIES - 1)]++;
-    counts->swings += counts->last_accuracy > 0 && fabs(accuracy - counts->last_accuracy) > 0.1;
+    counts->swings += counts->last_accuracy > 0 && fabs(accuracy - counts->last_accuracy) > WIDEST_STEP;
     counts->last_accuracy = accuracy;
 }
 

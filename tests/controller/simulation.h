@@ -41,7 +41,7 @@ typedef struct {
     int sent, on_time, late, refused, expired, cut_short;
     int by_row[TRADEOFFS_MAX_ROWS], by_reason[REASON_COUNT];
     int latencies[SIM_LATENCIES]; // By the millisecond.
-    int swings;                   // Answers more than 0.1 in accuracy from the one before.
+    int swings;                   // Answers further from the one before than any single step.
     double accuracy, last_accuracy, cpu_ms;
 } Counts;
 

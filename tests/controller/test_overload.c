@@ -84,6 +84,19 @@ static void no_fixed_path_does_much_better_at_any_load(void **state) {
     }
 }
 
+static void a_path_that_costs_much_and_adds_little_serves_only_deadlines(void **state) {
+    (void)state;
+    Simulation *sim = loaded(1, 1, 2.5);
+    const char *poor = "exit3-320-int8";
+    sim->z.rows[row_named(&sim->z, poor)].accuracy = 0.7;
+    ranking_init(&sim->scheduler.ranking, &sim->z);
+    assert_between(share_on(sim, counts_over(sim, 10), poor), 0, 0.01);
+    sim->cameras[0].per_second = 1;
+    sim->cameras[0].request.max_latency_ms = 15;
+    assert_between(share_on(sim, counts_over(sim, 30), poor), 0.8, 1);
+    test_free(sim);
+}
+
 static void a_burst_is_absorbed_and_the_best_path_returns(void **state) {
     (void)state;
     Simulation *sim = loaded(2, 3, 0.2);
@@ -199,6 +212,7 @@ int main(void) {
         cmocka_unit_test(three_times_the_load_is_on_time_without_flapping),
         cmocka_unit_test(twenty_times_the_load_keeps_the_floor_busy_and_refuses_early),
         cmocka_unit_test(no_fixed_path_does_much_better_at_any_load),
+        cmocka_unit_test(a_path_that_costs_much_and_adds_little_serves_only_deadlines),
         cmocka_unit_test(a_burst_is_absorbed_and_the_best_path_returns),
         cmocka_unit_test(deadlines_hold_again_when_cores_slow_down),
         cmocka_unit_test(runs_that_fall_behind_leave_early_and_teach_the_new_speed),
