@@ -110,6 +110,12 @@ static int nearest_allowed_row(const Menu *menu, const Terms *terms, int wanted)
     return row != NO_ROW ? row : most_accurate(menu, ALLOWED);
 }
 
+// By what bars the other row.
+static bool is_cheaper(const Menu *menu, const FrameCosts *frame, int row, int other) {
+    return menu->barred_by[other] == REASON_MAX_GMACS_PER_FRAME ? frame->gmacs[row] < frame->gmacs[other]
+                                                                : menu->ms[row] < menu->ms[other];
+}
+
 static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, const FrameCosts *frame) {
     const Tradeoffs *z = menu->ranking->z;
     int cheapest = NO_ROW, largest_size = 0;
@@ -119,7 +125,7 @@ static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, co
         const int size = z->rows[row].path.size;
         largest_size = MAX(largest_size, size);
         if (!(size < FINDABLE_PX * frame->long_side / terms->min_object_px) &&
-            (cheapest == NO_ROW || menu->ms[row] < menu->ms[cheapest]))
+            (cheapest == NO_ROW || is_cheaper(menu, frame, row, cheapest)))
             cheapest = row;
     }
     if (cheapest == NO_ROW)

@@ -1,14 +1,16 @@
 import copy
 import json
+import math
 
 import numpy as np
 import onnx
 import pytest
 import squares
 from client import ACCURACY, Client, encoded
+from offramp_cli import report
 from onnx import helper, numpy_helper
 
-BALLAST_CHANNELS, BALLAST_LAYERS = 256, 100
+BALLAST_CHANNELS, FEW_LAYERS, SLOW_MS = 256, 2, 15
 
 
 def with_profile(model, gmacs):
@@ -57,13 +59,15 @@ def save(folder, layers):
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     """Exit 2 finds all three squares, and costs a hundred times more than exit 1, which is blind to blue."""
-    return save(tmp_path_factory.mktemp("model"), 2)
+    return save(tmp_path_factory.mktemp("model"), FEW_LAYERS)
 
 
 @pytest.fixture(scope="session")
-def slow_model(tmp_path_factory):
+def slow_model(tmp_path_factory, model):
     """The same, with a second exit that takes long enough for things to happen meanwhile."""
-    return save(tmp_path_factory.mktemp("slow"), BALLAST_LAYERS)
+    # A sanitized build is tens of times slower.
+    few_ms = report("bench", "--model", model, "--precision", "fp32", "--threads", 1, "--runs", 9)["min_ms"]
+    return save(tmp_path_factory.mktemp("slow"), math.ceil(FEW_LAYERS * SLOW_MS / few_ms))
 
 
 @pytest.fixture

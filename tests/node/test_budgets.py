@@ -109,17 +109,16 @@ def test_audits_report_agreement_for_each_source(node, photo):
 
 
 @pytest.mark.parametrize(("field", "limit"), [("max_cpu_cores", 0.001), ("max_watts", 0.005)])
-def test_an_average_ceiling_slides_down_and_then_refuses(slow_node, scene, field, limit):
+def test_an_average_ceiling_slides_down_and_then_refuses(slow_node, scene, photo, field, limit):
     slow_node.set_budget("yard", **{field: limit})
+    assert slow_node.choice(photo, source="yard") == (BEST, "best")
+    eventually(lambda: slow_node.post(photo, source="yard").json().get("reason") == field)
+    assert slow_node.usage("yard")["path"] == CHEAP
     costly = encoded(scene.picture.resize((1280, 960)))
-    choices = []
-    while (response := slow_node.post(costly, source="yard")).ok:
-        choices.append((response.json()["path"], response.json()["reason"]))
-        assert len(choices) < 100
+    eventually(lambda: slow_node.post(costly, source="yard").status_code == 429)
+    response = slow_node.post(costly, source="yard", deadline_ms=300)
     assert field in refusal(response, 429)
     assert int(response.headers["Retry-After"]) >= 1
-    assert choices[0] == (BEST, "best")
-    assert set(choices[1:]) <= {(BEST, "best"), (CHEAP, field)}
     assert slow_node.choice(costly, source="other") == (BEST, "best")
 
 
