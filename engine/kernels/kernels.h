@@ -59,6 +59,15 @@ static inline int method_tile_side(Method method) {
     return method == METHOD_WINOGRAD4 ? 4 : method == METHOD_WINOGRAD2 ? 2 : 0;
 }
 
+// On levels, F(4x4) works modulo 2^32 with a factor of 64, so it is exact for sums that stay under this.
+// Above the number of inputs, keeping them there would cost the weights their precision.
+enum { WINOGRAD_SUM_LIMIT = 1 << 25, WINOGRAD_MAX_INPUTS = 1024 };
+
+// What a method multiplies, given what the maps hold.
+static inline Element method_element(Method method, Element element) {
+    return method_tile_side(method) && element_is_level(element) ? ELEMENT_I16 : element;
+}
+
 // The tiles along an axis. Under a dilation, that many tiles interleave over each stretch of outputs.
 static inline int tiles_along(int outputs, int side, int dilation) {
     const int rest = outputs % (side * dilation);
@@ -145,7 +154,7 @@ typedef struct {
     Element element;
     int lanes, max_vectors;
     int tile_rows[6];                // The cells whose sums fit in registers, by the block's vectors.
-    Kernel *conv[METHOD_COUNT];      // NULL for a Winograd form that is too coarse for the element.
+    Kernel *conv[METHOD_COUNT];      // NULL for a Winograd form that does not suit the element.
     void (*pad)(const ConvJob *job); // Fills the border of the job's input.
     Kernel *blend, *max_pool, *mean_pool, *nearest, *bilinear, *shuffle, *pixels;
     // See runner_mark_cells. F32 only.

@@ -41,8 +41,17 @@ static int word_elements(Element element) {
     return 4 / element_size(element);
 }
 
+bool filter_suits_winograd(const Layer *layer) {
+    for (int axis = 0; axis < 2; axis++)
+        if (layer->window.size[axis] != 3 || layer->window.stride[axis] != 1)
+            return false;
+    return layer->groups == 1 && layer->inputs <= WINOGRAD_MAX_INPUTS;
+}
+
 int filter_tap_words(const Layer *layer, Element element, Method method) {
-    return method == METHOD_DEPTHWISE ? 1 : DIVIDE_UP(layer->inputs, word_elements(element));
+    return method == METHOD_DEPTHWISE
+               ? 1
+               : DIVIDE_UP(layer->inputs, word_elements(method_element(method, element)));
 }
 
 // The last word overlaps the one before it, with zero weights there, rather than read a neighbour's
@@ -53,12 +62,13 @@ static int word_first_channel(const Layer *layer, Element element, int word) {
 
 void filter_word_offsets(const Layer *layer, const Filter *filter, const Map *in, int32_t *offsets) {
     const Window *window = &layer->window;
-    const int tap_words = filter_tap_words(layer, in->element, filter->method);
+    const Element element = method_element(filter->method, in->element);
+    const int tap_words = filter_tap_words(layer, element, filter->method);
     for (int tap = 0; tap < filter->words / tap_words; tap++) {
         const int32_t cell = tap / window->size[1] * window->dilation[0] * in->row_stride +
                              tap % window->size[1] * window->dilation[1] * in->cell_stride;
         for (int word = 0; word < tap_words; word++)
-            *offsets++ = cell + word_first_channel(layer, in->element, word) * element_size(in->element);
+            *offsets++ = cell + word_first_channel(layer, element, word) * element_size(element);
     }
 }
 
@@ -72,6 +82,25 @@ typedef struct {
     int32_t *start;
     float *scale, *bias;
 } Packer;
+
+// The least scale at which no input can take the row's sum past WINOGRAD_SUM_LIMIT. Every method keeps to it,
+// so that all give the same bits. Few rows need more than 8 bits do anyway.
+static float least_scale_for_winograd(const Packer *packer, const Quantization *in) {
+    const Layer *layer = packer->layer;
+    float highest = 0, lowest = 0;
+    for (ptrdiff_t c = 0; c < layer->inputs; c++) {
+        float sum = 0, sizes = 0;
+        for (int tap = 0; tap < 9; tap++) {
+            sum += packer->row[c * 9 + tap];
+            sizes += fabsf(packer->row[c * 9 + tap]);
+        }
+        const float middle = sum * (127.5F - in->zero[c]);
+        highest += middle + 127.5F * sizes;
+        lowest += middle - 127.5F * sizes;
+    }
+    // Rounding moves a weight by at most 1.
+    return MAX(highest, -lowest) / (float)(WINOGRAD_SUM_LIMIT - 256 * layer_row_length(layer));
+}
 
 // Makes the row whole numbers from -127 to 127 that multiply levels.
 static void quantize_row(Packer *packer, int output) {
@@ -87,7 +116,8 @@ static void quantize_row(Packer *packer, int output) {
             largest = MAX(largest, fabsf(*weight));
         }
     }
-    const float scale = MAX(largest / 127, 1e-30F), inverse = 1 / scale;
+    const float least = filter_suits_winograd(layer) ? least_scale_for_winograd(packer, &in) : 0;
+    const float scale = MAX(MAX(largest / 127, least), 1e-30F), inverse = 1 / scale;
     const int stored_offset = packer->kernels->element == ELEMENT_S8 ? 128 : 0;
     int64_t start = 0;
     float drift = 0;
@@ -109,33 +139,30 @@ static void quantize_row(Packer *packer, int output) {
     packer->bias[output] += drift * scale;
 }
 
-// One line of G g.
+// One line of G g, times 2 or 24 to be whole. See transform_outputs for the last of six.
 static void transform_line(const float *in, ptrdiff_t in_step, float *out, ptrdiff_t out_step, int tile) {
     const float first = in[0], middle = in[in_step], last = in[2 * in_step];
     const float ends = first + last, weighted = first + 4 * last;
-    const float small[] = {first, (ends + middle) / 2, (ends - middle) / 2, last};
-    const float large[] = {first / 4,
-                           (ends + middle) * (-1.0F / 6),
-                           (ends - middle) * (-1.0F / 6),
-                           (weighted + 2 * middle) * (1.0F / 24),
-                           (weighted - 2 * middle) * (1.0F / 24),
-                           last};
+    const float small[] = {2 * first, ends + middle, ends - middle, 2 * last};
+    const float large[] = {
+        6 * first, -4 * (ends + middle), -4 * (ends - middle), weighted + 2 * middle, weighted - 2 * middle,
+        12 * last};
     for (int i = 0; i < tile + 2; i++)
         out[i * out_step] = tile == 2 ? small[i] : large[i];
 }
 
-// G g G' for each input channel, column by column. Levels take four times that, which is whole.
+// G g G' for each input channel, column by column. Levels keep the factor that makes it whole.
 static void transform_row(Packer *packer) {
     const int tile = method_tile_side(packer->method), side = tile + 2;
-    const float factor = element_is_level(packer->kernels->element) ? 4 : 1;
+    const float factor = element_is_level(packer->kernels->element) ? 1 : tile == 2 ? 1.0F / 4 : 1.0F / 576;
     for (ptrdiff_t c = 0; c < packer->layer->inputs; c++) {
-        float half[3 * 6], *out = packer->transformed + c * packer->points;
+        float half[3 * 6], *taps = packer->row + c * 9, *out = packer->transformed + c * packer->points;
+        for (int i = 0; i < 9; i++)
+            taps[i] *= factor;
         for (ptrdiff_t y = 0; y < 3; y++)
-            transform_line(packer->row + c * 9 + y * 3, 1, half + y * side, 1, tile);
+            transform_line(taps + y * 3, 1, half + y * side, 1, tile);
         for (ptrdiff_t x = 0; x < side; x++)
             transform_line(half + x, side, out + x * side, 1, tile);
-        for (int i = 0; i < packer->points; i++)
-            out[i] *= factor;
     }
 }
 
@@ -153,7 +180,7 @@ static uint32_t element_bits(Element element, float weight) {
 // Writes one output channel's words, `stride` apart.
 static void pack_output(Packer *packer, int output, uint32_t *words, ptrdiff_t stride) {
     const Layer *layer = packer->layer;
-    const Element element = packer->kernels->element;
+    const Element element = method_element(packer->method, packer->kernels->element);
     layer_read_row(layer, output, packer->row);
     packer->bias[output] = layer->bias[output];
     if (element_is_level(element))

@@ -18,6 +18,8 @@ void filter_store_free(FilterStore *store);
 OfframpStatus filter_pack(FilterStore *store, const Layer *layer, const KernelSet *kernels, Method method,
                           const Quantization *input, const Filter **filter);
 
+bool filter_suits_winograd(const Layer *layer);
+
 // The words that one tap of a layer takes.
 int filter_tap_words(const Layer *layer, Element element, Method method);
 

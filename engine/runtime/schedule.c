@@ -6,9 +6,6 @@
 // What of a second-level cache the weights may count on, beside the maps.
 #define CACHED_WEIGHT_BYTES ((size_t)400 << 10)
 
-// Above this many channels a Winograd sum of levels could pass 32 bits.
-enum { WINOGRAD_MAX_INPUTS = 1024 };
-
 static int tile_count(Method method, const Window *window, int height, int width) {
     const int side = MAX(1, method_tile_side(method));
     return tiles_along(height, side, window->dilation[0]) * tiles_along(width, side, window->dilation[1]);
@@ -30,11 +27,7 @@ static double estimate(const Layer *layer, const KernelSet *kernels, Method meth
 Method schedule_method(const Layer *layer, const KernelSet *kernels, int height, int width, bool is_lazy) {
     if (layer->groups > 1 && layer->inputs == 1 && layer->outputs == layer->groups)
         return METHOD_DEPTHWISE;
-    const Window *window = &layer->window;
-    for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 3 || window->stride[axis] != 1)
-            return METHOD_DIRECT;
-    if (is_lazy || layer->groups > 1 || layer->inputs > WINOGRAD_MAX_INPUTS)
+    if (is_lazy || !filter_suits_winograd(layer))
         return METHOD_DIRECT;
     Method best = METHOD_DIRECT;
     for (Method method = METHOD_WINOGRAD2; method <= METHOD_WINOGRAD4; method++)

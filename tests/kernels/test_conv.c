@@ -151,7 +151,7 @@ static void listed_cells(Trial *trial) {
 static void extreme_levels(Trial *trial) {
     if (!element_is_level(trial->kernels->element))
         return;
-    const int inputs = trial->seed % 2 ? 1024 : 64;
+    const int inputs = trial->seed % 2 ? WINOGRAD_MAX_INPUTS : 64;
     Conv conv = random_conv(trial, three_by_three, 1, inputs, 2);
     ConvJob *job = &conv.job;
     job->activation.kind = ACTIVATION_NONE;
@@ -162,8 +162,15 @@ static void extreme_levels(Trial *trial) {
         map_set_level(&job->in, y, x, c, 255);
     for (int i = 0; i < 2 * 9 * inputs; i++)
         conv.weights[i] = i < 9 * inputs ? 127 : -127;
-    check_conv(trial, &conv,
-               trial->kernels->conv[METHOD_WINOGRAD2] && trial->seed > 2 ? METHOD_WINOGRAD2 : METHOD_DIRECT);
+    // With many inputs the weights shrink to about 27, to keep the sums in range.
+    const Method method = trial->seed <= 2   ? METHOD_DIRECT
+                          : trial->seed <= 4 ? METHOD_WINOGRAD2
+                                             : METHOD_WINOGRAD4;
+    run_conv(trial, &conv, trial->kernels->conv[method] ? method : METHOD_DIRECT);
+    FOR_EACH_NUMBER(&job->out) {
+        const double wanted = reference_output(&conv, y, x, c);
+        expect_number(trial, &job->out, y, x, c, wanted, inputs > 64 ? fabs(wanted) / 26 : 0);
+    }
 }
 
 int main(void) {
@@ -171,7 +178,7 @@ int main(void) {
         return 1;
     const struct CMUnitTest tests[] = {TRIALS(dense_or_grouped, 60), TRIALS(depthwise, 40),
                                        TRIALS(winograd, 30), TRIALS(listed_cells, 10),
-                                       TRIALS(extreme_levels, 4)};
+                                       TRIALS(extreme_levels, 6)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     offramp_pool_free(helpers);
     return failures;

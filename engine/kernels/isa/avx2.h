@@ -36,6 +36,10 @@ INLINE Ints ints_load_u16(const void *from) {
     return (Ints)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }
 
+INLINE Ints halves_load_u8(const void *from) {
+    return (Ints)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+}
+
 INLINE Ints ints_narrow_u8(Ints x) {
     const __m128i halves =
         _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
@@ -61,5 +65,10 @@ INLINE Ints dot_i16(Ints sums, Ints a, Ints b) {
 
 INLINE Ints dot_u8(Ints sums, Ints levels, Ints weights) {
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(levels), "x"(weights));
+    return sums;
+}
+
+INLINE Ints dot_wide(Ints sums, Ints a, Ints b) {
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
     return sums;
 }

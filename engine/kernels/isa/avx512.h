@@ -40,6 +40,10 @@ INLINE Ints ints_load_u16(const void *from) {
     return (Ints)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
 }
 
+INLINE Ints halves_load_u8(const void *from) {
+    return (Ints)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
 INLINE Ints ints_narrow_u8(Ints x) {
     return (Ints)_mm512_castsi128_si512(
         _mm512_cvtusepi32_epi8(_mm512_max_epi32((__m512i)x, _mm512_setzero_si512())));
@@ -60,6 +64,11 @@ INLINE Floats dot_f32(Floats sums, Floats a, Floats b) {
 // In assembly because GCC 12 copies every sum to another register and back around the intrinsics.
 INLINE Ints dot_u8(Ints sums, Ints levels, Ints weights) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(levels), "v"(weights));
+    return sums;
+}
+
+INLINE Ints dot_wide(Ints sums, Ints a, Ints b) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
     return sums;
 }
 

@@ -6,10 +6,12 @@
 //   floats_times_power  x * 2^n, for a whole n from -126 to 126
 //   floats_lookup       table[index], for an index from 0 to 7
 //   ints_load_u8, _u16  widen one element a lane
+//   halves_load_u8      widen two bytes a lane to 16 bits each, where dot_u8 exists
 //   ints_narrow_u8      saturate to bytes, at the vector's start
 //   ints_narrow_u16     the same for numbers that fit 16 bits
 //   ints_store_bytes    store the first bytes of a vector, fewer than all
 //   dot_*               add to each lane the products of the elements in its word
+//   dot_wide            the same for 16-bit elements, where dot_u8 exists
 #ifndef OFFRAMP_ENGINE_KERNELS_ISA_VECTOR_H
 #define OFFRAMP_ENGINE_KERNELS_ISA_VECTOR_H
 

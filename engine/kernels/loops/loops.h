@@ -18,6 +18,8 @@ typedef struct {
 void VARIANT(multiply_dense)(const Product *product);
 // Each output channel has its own input channel, and a word is one tap.
 void VARIANT(multiply_depthwise)(const Product *product);
+// Dense, on Winograd's points, where levels take 16 bits.
+void VARIANT(multiply_points)(const Product *product);
 int64_t VARIANT(spin)(void);
 
 // Bytes from the start of the output and of the residual to each of `count` cells.
@@ -41,13 +43,13 @@ Kernel VARIANT(conv), VARIANT(winograd2), VARIANT(winograd4), VARIANT(blend), VA
 void VARIANT(pad)(const ConvJob *job);
 int VARIANT(mark_cells)(const Map *map, float threshold, uint8_t *cells);
 
-// Bytes cannot hold a transformed input. F(4x4) has factors up to 100, which only fp32 takes.
-#if defined(KERNEL_ELEMENT_f32)
-#define LARGEST_WINOGRAD 4
-#elif defined(KERNEL_ELEMENT_bf16) || defined(KERNEL_ELEMENT_i16)
-#define LARGEST_WINOGRAD 2
-#else
-#define LARGEST_WINOGRAD 0
+// F(4x4) has factors up to 100, too many for bf16. Points of levels multiply half as fast as bytes, which
+// only F(4x4) makes up for, and a quarter as fast on NEON.
+#if defined(KERNEL_ELEMENT_f32) || defined(KERNEL_ELEMENT_i16) || defined(KERNEL_ELEMENT_bf16)
+#define HAS_WINOGRAD2
+#endif
+#if defined(KERNEL_ELEMENT_f32) || defined(KERNEL_ELEMENT_i16) || defined(KERNEL_ELEMENT_u8)
+#define HAS_WINOGRAD4
 #endif
 
 #endif

@@ -3,13 +3,19 @@
 
 #define MAX_ROWS 8
 
+typedef enum { DENSE, DEPTHWISE, WIDE } Form;
+
+#ifndef KERNEL_ELEMENT_u8
+#define dot_wide dot
+#endif
+
 typedef struct {
     const char *next; // Weights that the block after this one starts with.
     int step;
 } Prefetch;
 
 INLINE void multiply_tile(const Product *product, int first, Prefetch ahead, const int rows,
-                          const int vectors, const bool is_depthwise) {
+                          const int vectors, const Form form) {
     const char *cells[MAX_ROWS];
     Sums sums[MAX_ROWS][MAX_VECTORS];
     UNROLL for (int r = 0; r < rows; r++) {
@@ -27,7 +33,7 @@ INLINE void multiply_tile(const Product *product, int first, Prefetch ahead, con
         Ints weights[MAX_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++) weights[v] = ints_load(packed + (ptrdiff_t)v * VECTOR_BYTES);
         packed += (ptrdiff_t)vectors * VECTOR_BYTES;
-        if (vectors * VECTOR_BYTES >= 128 && !is_depthwise) {
+        if (vectors * VECTOR_BYTES >= 128 && form != DEPTHWISE) {
             __builtin_prefetch(ahead.next, 0, 2);
             ahead.next += ahead.step;
         }
@@ -35,9 +41,11 @@ INLINE void multiply_tile(const Product *product, int first, Prefetch ahead, con
             int32_t shared;
             memcpy(&shared, cells[r] + offset, sizeof shared);
             UNROLL for (int v = 0; v < vectors; v++) {
-                const Ints in = is_depthwise ? widen(cells[r] + offset + (ptrdiff_t)v * LANES * ELEMENT_BYTES)
-                                             : ints_repeat(shared);
-                sums[r][v] = dot(sums[r][v], in, weights[v]);
+                const Ints in = form == DEPTHWISE
+                                    ? widen(cells[r] + offset + (ptrdiff_t)v * LANES * ELEMENT_BYTES)
+                                    : ints_repeat(shared);
+                sums[r][v] =
+                    form == WIDE ? dot_wide(sums[r][v], in, weights[v]) : dot(sums[r][v], in, weights[v]);
             }
         }
     } while (++word < end);
@@ -46,7 +54,7 @@ INLINE void multiply_tile(const Product *product, int first, Prefetch ahead, con
         sums[r][v];
 }
 
-INLINE void multiply_block(const Product *given, const int vectors, const bool is_depthwise) {
+INLINE void multiply_block(const Product *given, const int vectors, const Form form) {
     const Product product = *given;
     const int rows = TILE_ROWS(vectors);
     // The next block's weights come in from memory a little with each word of this one's tiles.
@@ -57,22 +65,31 @@ INLINE void multiply_block(const Product *given, const int vectors, const bool i
         // Two middling tiles keep the multipliers busier than a full one and a scrap.
         const int count = left >= 2 * rows || left == rows ? rows : left > rows ? (left + 1) / 2 : left;
         if (count == rows)
-            multiply_tile(&product, first, ahead, rows, vectors, is_depthwise);
+            multiply_tile(&product, first, ahead, rows, vectors, form);
         else
             UNROLL for (int fewer = 1; fewer < rows; fewer++) if (count == fewer)
-                multiply_tile(&product, first, ahead, fewer, vectors, is_depthwise);
+                multiply_tile(&product, first, ahead, fewer, vectors, form);
         first += count;
     }
 }
 
 void VARIANT(multiply_dense)(const Product *product) {
     UNROLL for (int vectors = 1; vectors <= MAX_VECTORS; vectors++) if (product->vectors == vectors)
-        multiply_block(product, vectors, false);
+        multiply_block(product, vectors, DENSE);
 }
 
 void VARIANT(multiply_depthwise)(const Product *product) {
     UNROLL for (int vectors = 1; vectors <= MAX_VECTORS; vectors++) if (product->vectors == vectors)
-        multiply_block(product, vectors, true);
+        multiply_block(product, vectors, DEPTHWISE);
+}
+
+void VARIANT(multiply_points)(const Product *product) {
+#ifdef KERNEL_ELEMENT_u8
+    UNROLL for (int vectors = 1; vectors <= MAX_VECTORS; vectors++) if (product->vectors == vectors)
+        multiply_block(product, vectors, WIDE);
+#else
+    VARIANT(multiply_dense)(product);
+#endif
 }
 
 int64_t VARIANT(spin)(void) {

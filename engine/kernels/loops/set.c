@@ -7,10 +7,10 @@ const KernelSet VARIANT(set) = {
     .tile_rows = {0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4), TILE_ROWS(5)},
     .conv[METHOD_DIRECT] = VARIANT(conv),
     .conv[METHOD_DEPTHWISE] = VARIANT(conv),
-#if LARGEST_WINOGRAD >= 2
+#ifdef HAS_WINOGRAD2
     .conv[METHOD_WINOGRAD2] = VARIANT(winograd2),
 #endif
-#if LARGEST_WINOGRAD >= 4
+#ifdef HAS_WINOGRAD4
     .conv[METHOD_WINOGRAD4] = VARIANT(winograd4),
 #endif
     .pad = VARIANT(pad),

@@ -2,22 +2,32 @@
 // Convolutional Neural Networks": transform tiles of the input, multiply at each point, transform back.
 #include "engine/kernels/loops/loops.h"
 
-#if LARGEST_WINOGRAD
-#define MAX_SIDE (LARGEST_WINOGRAD + 2)
+#if defined(HAS_WINOGRAD2) || defined(HAS_WINOGRAD4)
+#define MAX_SIDE 6
 
-// Levels are transformed as integers, which is exact. Their weights carry a factor of 4 to be whole.
+// Levels are transformed as integers, and their sums wrap around. See WINOGRAD_SUM_LIMIT.
 #if HOLDS_LEVELS
 typedef int16_t Inputs __attribute__((vector_size(VECTOR_BYTES)));
 typedef Unsigneds Outputs;
 #define INPUT_LANES (2 * LANES)
+#define POINT_BYTES 2
+#ifdef KERNEL_ELEMENT_u8
+#define inputs_load(from) ((Inputs)halves_load_u8(from))
+#else
 #define inputs_load(from) ((Inputs)ints_load(from))
+#endif
 #define inputs_store(to, value) ints_store(to, (Ints)(value))
+#define plus_times(a, factor, b) ((a) + (factor) * (b))
+#define minus_times(a, factor, b) ((a) - (factor) * (b))
 #else
 typedef Floats Inputs;
 typedef Floats Outputs;
 #define INPUT_LANES LANES
+#define POINT_BYTES ELEMENT_BYTES
 #define inputs_load(from) decode(widen(from))
 #define inputs_store(to, value) ints_store_first(to, encode(value), LANES, ELEMENT_BYTES)
+#define plus_times(a, factor, b) dot_f32(a, floats_repeat(factor), b)
+#define minus_times(a, factor, b) dot_f32(a, floats_repeat(-(factor)), b)
 #endif
 
 // One line of B' d, in place.
@@ -30,16 +40,14 @@ INLINE void transform_inputs(Inputs *d, const int step, const int tile) {
         d[3L * step] = d1 - d3;
         return;
     }
-#if LARGEST_WINOGRAD == 4
-    const Floats d4 = d[4L * step], d5 = d[5L * step], two = floats_repeat(2), four = floats_repeat(4);
-    const Floats even4 = dot_f32(d4, -four, d2), odd4 = dot_f32(d3, -four, d1), even = d4 - d2, odd = d3 - d1;
-    d[0] = dot_f32(even, four, d0 - d2);
+    const Inputs d4 = d[4L * step], d5 = d[5L * step];
+    const Inputs even4 = minus_times(d4, 4, d2), odd4 = minus_times(d3, 4, d1), even = d4 - d2, odd = d3 - d1;
+    d[0] = plus_times(even, 4, d0 - d2);
     d[step] = even4 + odd4;
     d[2L * step] = even4 - odd4;
-    d[3L * step] = dot_f32(even, two, odd);
-    d[4L * step] = dot_f32(even, -two, odd);
-    d[5L * step] = dot_f32(d5 - d3, -four, odd);
-#endif
+    d[3L * step] = plus_times(even, 2, odd);
+    d[4L * step] = minus_times(even, 2, odd);
+    d[5L * step] = minus_times(d5 - d3, 4, odd);
 }
 
 // One line of A' m, in place at the line's start.
@@ -50,13 +58,22 @@ INLINE void transform_outputs(Outputs *m, const int step, const int tile) {
         m[step] = difference - m[3L * step];
         return;
     }
-#if LARGEST_WINOGRAD == 4
-    const Floats far_sum = m[3L * step] + m[4L * step], far_difference = m[3L * step] - m[4L * step];
+    const Outputs far_sum = m[3L * step] + m[4L * step], far_difference = m[3L * step] - m[4L * step];
     m[0] += sum + far_sum;
-    m[step] = dot_f32(difference, floats_repeat(2), far_difference);
-    m[2L * step] = dot_f32(sum, floats_repeat(4), far_sum);
-    m[3L * step] = dot_f32(difference, floats_repeat(8), far_difference) + m[5L * step];
-#endif
+    m[step] = plus_times(difference, 2, far_difference);
+    m[2L * step] = plus_times(sum, 4, far_sum);
+    // The last point's weights are halved, to fit 16 bits.
+    m[3L * step] = plus_times(plus_times(difference, 8, far_difference), 2, m[5L * step]);
+}
+
+// Takes out the factor that made the weights of levels whole: 4, or 576 = 9 * 64.
+INLINE Sums output_to_sum(Outputs output, Ints start, const int tile) {
+    const uint32_t inverse_of_9 = 0x38e38e39; // Modulo 2^32.
+    if (!HOLDS_LEVELS)
+        return (Sums)output;
+    if (tile == 2)
+        return (Sums)(((Ints)output >> 2) + start);
+    return (Sums)((Ints)((Unsigneds)output * inverse_of_9 + ((Unsigneds)start << 6)) >> 6);
 }
 
 // A chunk's tiles, and the scratch that holds them as [point][tile][channel].
@@ -99,15 +116,14 @@ INLINE void gather_tiles(const ConvJob *job, const Tiles *tiles, const int tile)
             columns[i] = (ptrdiff_t)(MIN(left + i * across, last_column) - job->window.pad_before[1]) *
                          in->cell_stride;
         }
-        const ptrdiff_t bytes = (ptrdiff_t)in->channels * ELEMENT_BYTES;
-        for (ptrdiff_t at = 0; at < bytes; at += (ptrdiff_t)INPUT_LANES * ELEMENT_BYTES) {
+        for (ptrdiff_t c = 0, channels = in->channels; c < channels; c += (ptrdiff_t)INPUT_LANES) {
             Inputs d[MAX_SIDE * MAX_SIDE];
             UNROLL for (int y = 0; y < side; y++) {
-                const char *row = rows[y] + at;
+                const char *row = rows[y] + c * ELEMENT_BYTES;
                 UNROLL for (int x = 0; x < side; x++) d[y * side + x] = inputs_load(row + columns[x]);
                 transform_inputs(d + (ptrdiff_t)y * side, 1, tile);
             }
-            char *to = tiles->inputs + t * tiles->input_row + at;
+            char *to = tiles->inputs + t * tiles->input_row + c * POINT_BYTES;
             UNROLL for (int x = 0; x < side; x++) {
                 transform_inputs(d + x, side, tile);
                 UNROLL for (int y = 0; y < side; y++) {
@@ -137,7 +153,7 @@ INLINE void restore_tile(const char *products, ptrdiff_t point_stride, Ints star
     UNROLL for (int y = 0; y < tile; y++) {
         transform_outputs(m + (ptrdiff_t)y * side, 1, tile);
         UNROLL for (int x = 0; x < tile; x++, sums += stride) *sums =
-            HOLDS_LEVELS ? (Sums)(((Ints)m[y * side + x] >> 2) + start) : (Sums)m[y * side + x];
+            output_to_sum(m[y * side + x], start, tile);
     }
 }
 
@@ -210,18 +226,21 @@ INLINE void winograd(const ConvJob *job, int begin, int end, char *scratch, cons
                                      .vectors = block->vectors,
                                      .weights = block->weights + point * point_weights,
                                      .sums = (Sums *)(tiles.products + point * tiles.product_point)};
-            VARIANT(multiply_dense)(&product);
+            VARIANT(multiply_points)(&product);
         }
         scatter_tiles(job, &tiles, block, tile);
     }
 }
 
+#endif
+
+#ifdef HAS_WINOGRAD2
 void VARIANT(winograd2)(const void *job, int begin, int end, void *scratch) {
     winograd(job, begin, end, scratch, 2);
 }
 #endif
 
-#if LARGEST_WINOGRAD == 4
+#ifdef HAS_WINOGRAD4
 void VARIANT(winograd4)(const void *job, int begin, int end, void *scratch) {
     winograd(job, begin, end, scratch, 4);
 }
