@@ -34,12 +34,14 @@ static OfframpStatus fuse_layer_norm(Graph *graph, Node *sum) {
         type_is_real(out->type) && out->shape.rank ? out->shape.dims[out->shape.rank - 1] : 0;
     const Node *product = count > 1 ? sole_producer(before_constant(sum, "Add", count), "Mul") : NULL;
     const Node *quotient = sole_producer(before_constant(product, "Mul", count), "Div");
-    const Node *root = quotient ? sole_producer(quotient->inputs[1], "Sqrt") : NULL;
+    if (!product || !quotient)
+        return OFFRAMP_OK;
+    const Node *root = sole_producer(quotient->inputs[1], "Sqrt");
     const Node *guard = root ? sole_producer(root->inputs[0], "Add") : NULL;
     const Node *square = sole_producer(before_mean(before_constant(guard, "Add", 1)), "Pow");
-    const Value *centred = before_constant(square, "Pow", 1);
-    if (!centred || centred != quotient->inputs[0] || tensor_at(&square->inputs[1]->tensor, 0) != 2 ||
-        !node_is(centred->producer, "Sub"))
+    const Value *centred = quotient->inputs[0];
+    if (!guard || !square || before_constant(square, "Pow", 1) != centred ||
+        tensor_at(&square->inputs[1]->tensor, 0) != 2 || !node_is(centred->producer, "Sub"))
         return OFFRAMP_OK;
     Value *x = centred->producer->inputs[0];
     if (before_mean(centred->producer->inputs[1]) != x || !shape_equal(&x->tensor.shape, &out->shape))

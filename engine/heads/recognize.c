@@ -125,9 +125,10 @@ static OfframpStatus recognize(Tail *tail, const char *task, Head *head) {
         head->unknown = UNKNOWN_TASK;
         fail_set_message("it is %s, and Offramp runs only detectors of upright boxes and classifiers", kind);
     } else {
-        fail_set_message("its outputs are not those of a family that Offramp knows: YOLOv5 and later, YOLOX, "
-                         "NanoDet, SSD or a classifier. An export of YOLOv5 or SSD must include the box "
-                         "decoding, which holds the anchors");
+        fail_set_message(
+            "its outputs are not those of a family that Offramp knows: YOLOv5, YOLOv8 and later, YOLOX, "
+            "NanoDet, SSD or a classifier. An export of YOLOv5 or SSD must include the box "
+            "decoding, which holds the anchors");
     }
     return OFFRAMP_OK;
 }

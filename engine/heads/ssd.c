@@ -8,6 +8,7 @@
 
 typedef struct {
     Value *boxes[HEAD_MAX_LEVELS], *scores[HEAD_MAX_LEVELS];
+    int level_count;
     int64_t prior_count;
     Inference at_zero, at_pattern;
 } Probe;
@@ -32,16 +33,17 @@ static bool pair_maps(const Tail *tail, Probe *probe, int *classes) {
             return false;
         probe->scores[i] = maps[scores];
         probe->boxes[i] = maps[!scores];
+        probe->level_count++;
         probe->prior_count += tensor_count(&maps[!scores]->tensor) / 4;
     }
-    return true;
+    return probe->level_count > 0;
 }
 
 // Priors are numbered by level, row, column and anchor.
 static OfframpStatus run_decoder(Tail *tail, Probe *probe, bool has_pattern) {
     float *data[HEAD_MAX_LEVELS];
     int64_t first = 0;
-    for (int i = 0; i < tail->group_count; i++) {
+    for (int i = 0; i < probe->level_count; i++) {
         const int64_t count = tensor_count(&probe->boxes[i]->tensor),
                       anchors = map_channels(probe->boxes[i]) / 4;
         const int64_t cells = count / anchors / 4;
@@ -51,7 +53,7 @@ static OfframpStatus run_decoder(Tail *tail, Probe *probe, bool has_pattern) {
             data[i][j] = pattern_at(first + j % cells * anchors + j / cells / 4, (int)(j / cells % 4));
         first += count / 4;
     }
-    return tail_evaluate(tail, probe->boxes, data, tail->group_count,
+    return tail_evaluate(tail, probe->boxes, data, probe->level_count,
                          has_pattern ? &probe->at_pattern : &probe->at_zero);
 }
 
@@ -123,7 +125,7 @@ OfframpStatus recognize_ssd(Tail *tail, Head *head) {
     TRY(find_priors(tail, &probe, head, &priors));
     if (!priors)
         return OFFRAMP_OK;
-    for (int i = 0; i < tail->group_count; i++) {
+    for (int i = 0; i < probe.level_count; i++) {
         const int scores = head_add_map(head, probe.scores[i], 0, false).output;
         const int boxes = head_add_map(head, probe.boxes[i], 0, true).output;
         head->exits[0].levels[head->exits[0].level_count++] =

@@ -21,6 +21,7 @@ struct OnnxFile {
     const char *folder;
     Onnx__Model *model;
     int opset;
+    bool forbids_external;
     Mapping *mappings;
 };
 
@@ -41,7 +42,7 @@ OfframpStatus onnx_map_external(OnnxFile *file, const Onnx__Tensor *tensor);
 OfframpStatus onnx_read_tensor(const OnnxFile *file, const Onnx__Tensor *tensor, Region *region,
                                Value *value);
 
-// Stores the convolutions' weights in 8 bits. It changes `graph` itself and nothing that it points to.
-OfframpStatus onnx_round_weights(const OnnxFile *file, Region *region, Onnx__Graph *graph);
+// Stores the convolutions' weights in 8 bits. It changes `model` and its graph, and nothing below them.
+OfframpStatus onnx_round_weights(const OnnxFile *file, Region *region, Onnx__Model *model);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/numbers.h"
 #include "engine/onnx/file.h"
 
 enum {
@@ -138,11 +139,27 @@ static bool is_convolution_weight(const Onnx__Graph *graph, const char *name) {
     return false;
 }
 
-static bool is_input(const Onnx__Graph *graph, const char *name) {
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        if (!strcmp(graph->inputs[i]->name, name))
-            return true;
-    return false;
+// An initializer that is also listed as an input, as it had to be before IR version 4, could not become a
+// node's output.
+static OfframpStatus unlist_initializers(Region *region, Onnx__Model *model) {
+    enum { UNLISTED_IR_VERSION = 4 };
+    Onnx__Graph *graph = model->graph;
+    Onnx__Port **inputs = REGION_NEW(region, Onnx__Port *, graph->n_inputs);
+    if (!inputs)
+        return FAIL_NO_MEMORY();
+    size_t count = 0;
+    for (size_t i = 0; i < graph->n_inputs; i++) {
+        size_t j = 0;
+        while (j < graph->n_initializers && strcmp(graph->initializers[j]->name, graph->inputs[i]->name) != 0)
+            j++;
+        if (j == graph->n_initializers)
+            inputs[count++] = graph->inputs[i];
+    }
+    graph->inputs = inputs;
+    graph->n_inputs = count;
+    model->has_ir_version = true;
+    model->ir_version = MAX(model->ir_version, UNLISTED_IR_VERSION);
+    return OFFRAMP_OK;
 }
 
 // Where fp16 weights are cast to float, the rounded ones take the cast's place, which `is_replaced` notes.
@@ -150,9 +167,8 @@ static OfframpStatus add_initializer(Rounder *rounder, const Onnx__Graph *source
                                      bool *is_replaced) {
     Value value = {.name = tensor->name};
     TRY(onnx_read_tensor(rounder->file, tensor, rounder->region, &value));
-    // An initializer that is also listed as an input cannot become a node's output.
     if (type_is_real(value.tensor.type) && value.tensor.shape.rank == 4 &&
-        tensor_count(&value.tensor) >= SMALLEST_ROUNDED && !is_input(source, tensor->name)) {
+        tensor_count(&value.tensor) >= SMALLEST_ROUNDED) {
         if (is_convolution_weight(source, tensor->name))
             return add_rounded(rounder, &value, tensor->name, value.tensor.type);
         const ptrdiff_t reader = sole_reader(source, tensor->name);
@@ -166,7 +182,9 @@ static OfframpStatus add_initializer(Rounder *rounder, const Onnx__Graph *source
     return OFFRAMP_OK;
 }
 
-OfframpStatus onnx_round_weights(const OnnxFile *file, Region *region, Onnx__Graph *graph) {
+OfframpStatus onnx_round_weights(const OnnxFile *file, Region *region, Onnx__Model *model) {
+    TRY(unlist_initializers(region, model));
+    Onnx__Graph *graph = model->graph;
     const Onnx__Graph source = *graph;
     graph->initializers = REGION_NEW(region, Onnx__Tensor *, 2 * source.n_initializers);
     graph->nodes =

@@ -86,7 +86,7 @@ static OfframpStatus save(const OnnxFile *file, const char *path, OfframpSaveMod
     Onnx__Graph graph = *model.graph;
     model.graph = &graph;
     if (mode == OFFRAMP_SAVE_PACKED_8)
-        TRY(onnx_round_weights(file, region, &graph));
+        TRY(onnx_round_weights(file, region, &model));
     if (mode != OFFRAMP_SAVE_LINKED || !is_beside)
         TRY(embed_external_data(file, region, &graph));
     if (onnx__model__get_packed_size(&model) > ONNX_MAX_BYTES)

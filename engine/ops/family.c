@@ -22,10 +22,11 @@ OfframpStatus op_infer_same(const OpCall *call) {
 }
 
 OfframpStatus op_infer_same_real(const OpCall *call) {
+    TRY(op_infer_same(call));
     for (int i = 0; i < call->node->input_count; i++)
         if (call->inputs[i] && !type_is_real(call->inputs[i]->type))
             return OP_UNSUPPORTED("Offramp runs it only on real numbers");
-    return op_infer_same(call);
+    return OFFRAMP_OK;
 }
 
 OfframpStatus op_drop_extra_outputs(const OpCall *call) {

@@ -179,7 +179,8 @@ def test_a_look_alike_is_refused_and_can_still_be_timed(export):
 
 
 @pytest.mark.parametrize(
-    ("third", "task", "kind"), [(51, None, "pose"), (1, None, "oriented"), (0, "segment", "segmentation")]
+    ("third", "task", "kind"),
+    [(51, None, "pose"), (1, None, "oriented"), (0, "segment", "segmentation"), (0, "depth", "depth")],
 )
 def test_other_tasks_are_refused_by_kind(third, task, kind):
     export = families.yolov8(64, 64, third=third)
@@ -194,6 +195,11 @@ def test_masks_are_refused_without_metadata():
     export.outputs.append(export.net.ConvTranspose(stem, export.net.weights(16, 32, 2, 2)))
     with pytest.raises(RefusedError, match="segmentation"):
         run_model(export.model())
+
+
+def test_a_detector_of_another_family_is_not_blamed_on_its_operators_alone():
+    with pytest.raises(RefusedError, match=r"not those of a family.*lacks: NonMaxSuppression"):
+        run_model(families.yolov8(64, 64, ending="nms", offset=0).model())
 
 
 def test_one_message_lists_the_trunks_missing_operators():

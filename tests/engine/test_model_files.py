@@ -154,6 +154,12 @@ def test_eight_bit_weights_stay_plain_onnx(tmp_path, opset, real, stored):
     model = net.model(
         [net.Conv(hidden, weights if real == stored else net.Cast(weights, to=TensorProto.FLOAT))]
     )
+    if opset == 11:
+        model.ir_version = 3
+        for tensor in model.graph.initializer:
+            model.graph.input.append(
+                helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            )
     out, x = tmp_path / "out.onnx", planes(noise(16, 16)).astype(real)
     run_model(model, None, f"save={PACKED_8},{out}", options=["-u"])
     assert out.stat().st_size < 1.2 * weights.size
@@ -251,6 +257,17 @@ def test_damaged_graphs(model, damage, message):
 def test_files_that_are_no_model(content, message):
     with pytest.raises(RefusedError, match=message):
         run_model(content)
+
+
+def test_a_file_cut_short_anywhere(model):
+    whole = model.SerializeToString()
+    for length in [
+        *range(1, 10),
+        *range(10, len(whole), len(whole) // 20),
+        *range(len(whole) - 8, len(whole)),
+    ]:
+        with pytest.raises(RefusedError, match="cut short"):
+            run_model(whole[:length])
 
 
 def test_paths_that_are_no_model(tmp_path):
