@@ -51,6 +51,8 @@ void VARIANT(finish)(const ConvJob *job, const Block *block, const Cells *cells,
             finish_kind(job, cells, sums + v, stride, channel, lanes, ACTIVATION_CLIP);
         else if (kind == ACTIVATION_NONE)
             finish_kind(job, cells, sums + v, stride, channel, lanes, ACTIVATION_NONE);
+        else if (kind == ACTIVATION_HARD_SWISH)
+            finish_kind(job, cells, sums + v, stride, channel, lanes, ACTIVATION_HARD_SWISH);
         else if (kind == ACTIVATION_LEAKY)
             finish_kind(job, cells, sums + v, stride, channel, lanes, ACTIVATION_LEAKY);
         else
