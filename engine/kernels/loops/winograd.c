@@ -7,7 +7,7 @@
 
 // Levels are transformed as integers, and their sums wrap around. See WINOGRAD_SUM_LIMIT.
 #if HOLDS_LEVELS
-typedef int16_t Inputs __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t Inputs __attribute__((vector_size(VECTOR_BYTES)));
 typedef Unsigneds Outputs;
 #define INPUT_LANES (2 * LANES)
 #define POINT_BYTES 2
