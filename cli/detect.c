@@ -11,10 +11,14 @@
 #include "profiler/labels.h"
 #include "profiler/photo.h"
 #include "proto/json.h"
+#include "video/clip.h"
 
 // The image that a hand has in progress.
 typedef struct {
     Region scratch;
+    const char *input;
+    int frame_number; // In a video, from 1.
+    const char *name; // The input, and that number.
     Frame frame;
     int row;
     PipelineAnswer answer;
@@ -28,13 +32,17 @@ typedef struct {
     PipelineModel *model;
     Drawings *drawings;
     PipelineRun run;
+    int threads;
+    OfframpPool *pool;
     Slot *slots;
+    int first; // The input that is the crew's first item.
+    int64_t lines;
     int failures;
 } Job;
 
-static void print_text(const Job *job, const char *input, const Slot *slot) {
+static void print_text(const Job *job, const Slot *slot) {
     const PipelineAnswer *answer = &slot->answer;
-    printf("%s: %dx%d, %s, %.1f ms:", input, slot->frame.info.width, slot->frame.info.height,
+    printf("%s: %dx%d, %s, %.1f ms:", slot->name, slot->frame.info.width, slot->frame.info.height,
            job->model->z.rows[slot->row].id, answer->decode_ms + answer->run_ms);
     for (int i = 0; i < answer->count; i++) {
         const OfframpDetection *found = &answer->detections[i];
@@ -45,47 +53,38 @@ static void print_text(const Job *job, const char *input, const Slot *slot) {
     puts(answer->count ? "" : " nothing");
 }
 
-static OfframpStatus print_reply(const Job *job, int item, Slot *slot) {
+static OfframpStatus print_reply(const Job *job, Slot *slot) {
     ApiResult *result = reply_result(&slot->scratch, job->model, &slot->frame, slot->row, &slot->answer,
                                      job->path ? "path" : "best");
     if (!result)
         return FAIL_NO_MEMORY();
-    const char *input = job->inputs.items[item];
-    result->id = item + 1;
-    result->frame_id = is_utf8(input) ? (char *)input : NULL;
+    result->id = job->lines + job->failures;
+    result->frame_id = is_utf8(slot->name) ? (char *)slot->name : NULL;
     return print_json(message_to_json(&result->base));
 }
 
-static OfframpStatus detect_one(void *context, int hand, int item, PipelineWorker *worker) {
-    const Job *job = context;
-    Slot *slot = &job->slots[hand];
-    const char *input = job->inputs.items[item];
-    TRY(photo_read(&slot->scratch, strcmp(input, "-") == 0 ? "/dev/stdin" : input, &slot->frame));
+static OfframpStatus run_slot(const Job *job, Slot *slot, PipelineWorker *worker) {
     PipelineRun run = job->run;
     if (!job->path)
         run.row = tradeoffs_preferred(&job->model->z, MAX(slot->frame.info.width, slot->frame.info.height));
     slot->row = run.row;
-    return in_file(input, pipeline_run(worker, &slot->frame, &run, &slot->answer));
+    return pipeline_run(worker, &slot->frame, &run, &slot->answer);
 }
 
-static OfframpStatus deliver(const Job *job, int item, Slot *slot) {
-    const char *input = job->inputs.items[item];
+static OfframpStatus deliver(Job *job, Slot *slot) {
+    job->lines++;
     if (job->json)
-        TRY(print_reply(job, item, slot));
+        TRY(print_reply(job, slot));
     else
-        print_text(job, input, slot);
+        print_text(job, slot);
     fflush(stdout);
-    return job->drawings
-               ? drawings_add(job->drawings, input, &slot->frame, &slot->answer, job->model->info->labels)
-               : OFFRAMP_OK;
+    return job->drawings ? drawings_add(job->drawings, slot->input, slot->frame_number, &slot->frame,
+                                        &slot->answer, job->model->info->labels)
+                         : OFFRAMP_OK;
 }
 
 // One bad file does not stop the rest.
-static OfframpStatus finish_one(void *context, int hand, int item, OfframpStatus status) {
-    Job *job = context;
-    if (status == OFFRAMP_OK)
-        status = deliver(job, item, &job->slots[hand]);
-    region_free(&job->slots[hand].scratch);
+static OfframpStatus forgive(Job *job, OfframpStatus status) {
     if (status == OFFRAMP_OK || job->inputs.count == 1)
         return status;
     fprintf(stderr, "offramp: %s\n", offramp_error());
@@ -93,56 +92,120 @@ static OfframpStatus finish_one(void *context, int hand, int item, OfframpStatus
     return OFFRAMP_OK;
 }
 
+static OfframpStatus detect_image(void *context, int hand, int item, PipelineWorker *worker) {
+    const Job *job = context;
+    Slot *slot = &job->slots[hand];
+    const char *input = slot->input = slot->name = job->inputs.items[job->first + item];
+    TRY(photo_read(&slot->scratch, strcmp(input, "-") == 0 ? "/dev/stdin" : input, &slot->frame));
+    return in_file(input, run_slot(job, slot, worker));
+}
+
+static OfframpStatus finish_image(void *context, int hand, int item, OfframpStatus status) {
+    (void)item;
+    Job *job = context;
+    if (status == OFFRAMP_OK)
+        status = deliver(job, &job->slots[hand]);
+    region_free(&job->slots[hand].scratch);
+    return forgive(job, status);
+}
+
 // Many images get a core each, and a single one gets them all.
-static OfframpStatus detect_all(Job *job, int threads) {
-    const int hands = MIN(threads, job->inputs.count);
+static OfframpStatus detect_images(Job *job, int count) {
+    const int hands = MIN(job->threads, count);
     if (!(job->slots = REGION_NEW(&job->region, Slot, hands)))
         return FAIL_NO_MEMORY();
-    if (hands == 1)
-        TRY(offramp_pool_create(threads, &job->run.pool));
+    job->run.pool = hands == 1 ? job->pool : NULL;
     const OfframpStatus status =
-        crew_run(&(CrewJob){job->model, job->inputs.count, hands, .in_order = true, .work = detect_one,
-                            .finish = finish_one, .context = job});
+        crew_run(&(CrewJob){job->model, count, hands, .in_order = true, .work = detect_image,
+                            .finish = finish_image, .context = job});
     for (int i = 0; i < hands; i++)
         region_free(&job->slots[i].scratch);
-    TRY(status);
-    return job->failures ? FAIL(OFFRAMP_INVALID, "%d of %d images failed", job->failures, job->inputs.count)
+    return status;
+}
+
+static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorker *worker) {
+    for (int number = 1;; number++) {
+        const YuvImage *picture;
+        TRY(clip_next(clip, &picture));
+        if (!picture)
+            return number > 1 ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "it has no frame that can be decoded");
+        char name[PATH_MAX + 16];
+        snprintf(name, sizeof name, "%s#%d", input, number);
+        Slot slot = {
+            .input = input, .frame_number = number, .name = name, .frame = frame_of_picture(picture)};
+        OfframpStatus status = run_slot(job, &slot, worker);
+        if (status == OFFRAMP_OK)
+            status = deliver(job, &slot);
+        region_free(&slot.scratch);
+        TRY(status);
+    }
+}
+
+// A video's frames run in order, each on every core.
+static OfframpStatus detect_video(Job *job, const char *input) {
+    Clip *clip = NULL;
+    PipelineWorker *worker;
+    job->run.pool = job->pool;
+    TRY(pipeline_worker_create(job->model, &worker));
+    OfframpStatus status = clip_open(input, job->threads, &clip);
+    if (status == OFFRAMP_OK)
+        status = play(job, input, clip, worker);
+    clip_close(clip);
+    pipeline_worker_free(worker);
+    return forgive(job, in_file(input, status));
+}
+
+static OfframpStatus detect_all(Job *job) {
+    const Strings *inputs = &job->inputs;
+    TRY(offramp_pool_create(job->threads, &job->pool));
+    while (job->first < inputs->count) {
+        int images = 0;
+        while (job->first + images < inputs->count && !path_is_video(inputs->items[job->first + images]))
+            images++;
+        TRY(images ? detect_images(job, images) : detect_video(job, inputs->items[job->first]));
+        job->first += MAX(images, 1);
+    }
+    return job->failures ? FAIL(OFFRAMP_INVALID, "%d of %d files failed", job->failures, inputs->count)
                          : OFFRAMP_OK;
 }
 
 static OfframpStatus detect(Job *job, const CommonOptions *common) {
     for (int i = 0; i < common->operand_count; i++)
-        TRY(list_images(&job->region, common->operands[i], &job->inputs));
+        TRY(list_images_or_videos(&job->region, common->operands[i], &job->inputs));
     TRY(cli_open_model(common, NULL, &job->model));
     cli_print_model_notes(job->model);
     if (job->path)
-        TRY(tradeoffs_find(&job->model->z, job->path, &job->run.row));
+        TRY(pipeline_model_provide_path(job->model, job->path, &job->run.row));
     if (job->draw)
         TRY(drawings_open(job->draw, &job->inputs, &job->drawings));
-    return detect_all(job, options_threads(common));
+    job->threads = options_threads(common);
+    return detect_all(job);
 }
 
 static OfframpStatus run(const Command *command, int argc, char **argv) {
     Job job = {0};
+    bool every_frame; // Nothing is reused between frames, so it holds already.
     double min_score = DEFAULT_MIN_SCORE;
     const Option options[] = {
         {"path", "ID", "The path to run (default: what an idle node takes)", .text = &job.path},
         {"min-score", "X", "Leave out detections below this (default: 0.25)", .number = &min_score, .max = 1},
         {"max-detections", "N", "Keep the best N of each image (default: 300)",
          .integer = &job.run.max_detections, .min = 1, .max = INT_MAX},
-        {"draw", "DIR", "Write each image there, with its boxes drawn", .text = &job.draw},
-        {"json", NULL, "Print a node's reply for each image", .flag = &job.json},
+        {"draw", "DIR", "Write each image or frame there, with its boxes drawn", .text = &job.draw},
+        {"json", NULL, "Print a node's reply for each image or frame", .flag = &job.json},
+        {"every-frame", NULL, "Guarantee that each frame of a video is run in full, reusing no earlier work",
+         .flag = &every_frame},
         {0},
     };
     const CommonOptions common = options_parse(command, options, argc, argv);
     job.run.min_score = (float)min_score;
     const OfframpStatus status = detect(&job, &common);
     drawings_close(job.drawings);
-    offramp_pool_free(job.run.pool);
+    offramp_pool_free(job.pool);
     pipeline_model_close(job.model);
     region_free(&job.region);
     return status;
 }
 
-const Command detect_command = {"detect", "IMAGE|DIR...", "Find objects in images, and print a line for each",
-                                run};
+const Command detect_command = {"detect", "IMAGE|DIR|VIDEO...",
+                                "Find objects, and print a line for each image or frame", run};

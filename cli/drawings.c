@@ -15,7 +15,8 @@ enum { KEY_BYTES = 48 };
 struct Drawings {
     const char *folder;
     OfframpDecoder *decoder;
-    json_t *kept; // The set of files that must not be written to, by device and inode.
+    Region pixels; // Of a video's frame.
+    json_t *kept;  // The set of files that must not be written to, by device and inode.
 };
 
 // False if there is no such file.
@@ -70,16 +71,19 @@ void drawings_close(Drawings *drawings) {
     if (!drawings)
         return;
     offramp_decoder_free(drawings->decoder);
+    region_free(&drawings->pixels);
     json_decref(drawings->kept);
     free(drawings);
 }
 
-static void choose_name(const Drawings *drawings, const char *input, char path[PATH_MAX]) {
-    char key[KEY_BYTES];
+static void choose_name(const Drawings *drawings, const char *input, int frame_number, char path[PATH_MAX]) {
+    char key[KEY_BYTES], number[16] = "";
+    if (frame_number)
+        snprintf(number, sizeof number, "-%06d", frame_number);
     const int stem = path_stem_length(input);
-    snprintf(path, PATH_MAX, "%s/%.*s.jpg", drawings->folder, stem, path_name(input));
+    snprintf(path, PATH_MAX, "%s/%.*s%s.jpg", drawings->folder, stem, path_name(input), number);
     for (int copy = 2; identify(path, key) && json_object_get(drawings->kept, key); copy++)
-        snprintf(path, PATH_MAX, "%s/%.*s-%d.jpg", drawings->folder, stem, path_name(input), copy);
+        snprintf(path, PATH_MAX, "%s/%.*s%s-%d.jpg", drawings->folder, stem, path_name(input), number, copy);
 }
 
 static OfframpStatus write_drawing(const char *path, const OfframpImage *image) {
@@ -90,16 +94,17 @@ static OfframpStatus write_drawing(const char *path, const OfframpImage *image) 
     return fclose(file) == 0 ? status : FAIL(OFFRAMP_SYSTEM, "%s", strerror(errno));
 }
 
-OfframpStatus drawings_add(Drawings *drawings, const char *input, const Frame *frame,
+OfframpStatus drawings_add(Drawings *drawings, const char *input, int frame_number, const Frame *frame,
                            const PipelineAnswer *answer, const char *const *labels) {
     OfframpImage image;
-    TRY(in_file(input, offramp_decode(drawings->decoder, frame->bytes, frame->size, 0, &image)));
-    // Nothing else reads this decoder's pixels. The best detection goes on last, so that it lies on top.
+    region_free(&drawings->pixels);
+    TRY(in_file(input, frame_to_image(frame, 0, drawings->decoder, &drawings->pixels, &image)));
+    // Nothing else reads these pixels. The best detection goes on last, so that it lies on top.
     const Canvas canvas = {(uint8_t *)image.pixels, image.width, image.height};
     for (int i = answer->count - 1; i >= 0; i--)
         draw_detection(&canvas, &answer->detections[i], labels[answer->detections[i].class_id]);
     char path[PATH_MAX];
-    choose_name(drawings, input, path);
+    choose_name(drawings, input, frame_number, path);
     TRY(in_file(path, write_drawing(path, &image)));
     return keep(drawings, path);
 }

@@ -11,8 +11,8 @@ typedef struct Drawings Drawings;
 OfframpStatus drawings_open(const char *folder, const Strings *inputs, Drawings **drawings);
 void drawings_close(Drawings *drawings);
 
-// Writes the frame at its full size as a JPEG, named after `input`.
-OfframpStatus drawings_add(Drawings *drawings, const char *input, const Frame *frame,
+// Writes the frame at its full size as a JPEG, named after `input` and, unless it is 0, `frame_number`.
+OfframpStatus drawings_add(Drawings *drawings, const char *input, int frame_number, const Frame *frame,
                            const PipelineAnswer *answer, const char *const *labels);
 
 #endif

@@ -45,13 +45,13 @@ static json_t *report_to_json(const Report *report) {
     return json;
 }
 
-static OfframpStatus evaluate(const PipelineModel *model, Dataset *dataset, int row, int threads, bool json) {
+static OfframpStatus evaluate(const PipelineModel *model, Dataset *dataset, int row, int best, int threads,
+                              bool json) {
     Report report = {model, .path = model->z.rows[row].id};
     if (dataset->labelled && model->info->task == OFFRAMP_DETECTOR &&
         !(report.class_ap = REGION_NEW(&dataset->region, double, model->info->label_count)))
         return FAIL_NO_MEMORY();
-    const SurveyRequest request = {
-        model, dataset, row, tradeoffs_best(&model->z), threads, &terminal_progress, "Measuring"};
+    const SurveyRequest request = {model, dataset, row, best, threads, &terminal_progress, "Measuring"};
     Survey *survey;
     TRY(survey_run(&request, &survey));
     survey_describe(survey, &report.names);
@@ -69,10 +69,11 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     const char *path = NULL;
     bool json = false;
     const Option options[] = {
-        {"data", "DIR", "A VOC, COCO or YOLO data set, class folders, or plain images", .text = &data.path,
-         .required = true},
+        {"data", "DIR|VIDEO", "A VOC, COCO or YOLO data set, class folders, plain images or videos",
+         .text = &data.path, .required = true},
         {"path", "ID", "The path to measure (default: the best)", .text = &path},
-        {"limit", "N", "Use only N images, evenly spread", .integer = &data.limit, .min = 1, .max = INT_MAX},
+        {"limit", "N", "Use only N images, evenly spread (default: all, or 500 of videos)",
+         .integer = &data.limit, .min = 1, .max = INT_MAX},
         {"unlabelled", NULL, "Ignore any labels, and measure agreement with the best path",
          .flag = &data.unlabelled},
         {"json", NULL, "Print JSON", .flag = &json},
@@ -83,13 +84,14 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     TRY(cli_open_model(&common, NULL, &model));
     cli_print_assumptions(model);
     Dataset dataset = {0};
-    int row = tradeoffs_best(&model->z);
-    OfframpStatus status = path ? tradeoffs_find(&model->z, path, &row) : OFFRAMP_OK;
+    const int best = tradeoffs_best(&model->z);
+    int row = best;
+    OfframpStatus status = path ? pipeline_model_provide_path(model, path, &row) : OFFRAMP_OK;
     if (status == OFFRAMP_OK)
         status = dataset_open(&data, model->info, &dataset);
     if (status == OFFRAMP_OK) {
         print_dataset_notes(&dataset);
-        status = evaluate(model, &dataset, row, options_threads(&common), json);
+        status = evaluate(model, &dataset, row, best, options_threads(&common), json);
     }
     dataset_free(&dataset);
     pipeline_model_close(model);

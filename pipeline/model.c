@@ -1,6 +1,8 @@
 #include "pipeline/model.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/fail.h"
@@ -59,6 +61,33 @@ OfframpStatus pipeline_model_list_paths(PipelineModel *model, const int *sizes, 
     for (int exit = 1; exit <= model->info->exit_count; exit++)
         for (int i = 0; i < size_count; i++)
             TRY(add_paths(model, exit, sizes[i], precisions));
+    return OFFRAMP_OK;
+}
+
+// Reads a prefix and a number from 1 to `most`. 0 if they are not there.
+static int read_count(const char **text, const char *prefix, int most) {
+    const size_t length = strlen(prefix);
+    if (strncmp(*text, prefix, length) != 0 || (*text)[length] < '1' || (*text)[length] > '9')
+        return 0;
+    const long count = strtol(*text + length, (char **)text, 10);
+    return count <= most ? (int)count : 0;
+}
+
+OfframpStatus pipeline_model_provide_path(PipelineModel *model, const char *id, int *row) {
+    const OfframpStatus status = tradeoffs_find(&model->z, id, row);
+    const char *rest = id;
+    const int exit = read_count(&rest, "exit", model->info->exit_count);
+    const int size = read_count(&rest, "-", MAX_PATH_SIZE);
+    if (status == OFFRAMP_OK || !exit || !size || *rest != '-')
+        return status;
+    OfframpPrecision precision;
+    TRY(precision_parse(rest + 1, &precision));
+    TRY(pipeline_model_check_precision(model, precision));
+    bool precisions[OFFRAMP_PRECISION_COUNT] = {false};
+    precisions[precision] = true;
+    TRY(add_paths(model, exit, size, precisions));
+    *row = model->z.count - 1;
+    model->z.rows[*row].accuracy = NAN;
     return OFFRAMP_OK;
 }
 

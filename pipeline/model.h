@@ -28,6 +28,10 @@ void pipeline_model_close(PipelineModel *model);
 OfframpStatus pipeline_model_list_paths(PipelineModel *model, const int *sizes, int size_count,
                                         const bool precisions[OFFRAMP_PRECISION_COUNT]);
 
+// Finds a path's row. If Z lacks one that the engine can run, it is added with an accuracy of NAN and its own
+// scores. No worker may be using the model.
+OfframpStatus pipeline_model_provide_path(PipelineModel *model, const char *id, int *row);
+
 // What to tell the user about a model with no profile. NULL if it has one.
 const char *pipeline_model_caveat(const PipelineModel *model);
 

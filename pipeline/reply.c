@@ -1,5 +1,7 @@
 #include "pipeline/reply.h"
 
+#include <math.h>
+
 static bool add_detections(Region *region, const PipelineModel *model, const PipelineAnswer *answer,
                            ApiResult *result) {
     result->n_detections = (size_t)answer->count;
@@ -28,11 +30,11 @@ ApiResult *reply_result(Region *region, const PipelineModel *model, const Frame 
     ApiCost *cost = API_NEW(region, cost);
     if (!result || !cost || !add_detections(region, model, answer, result))
         return NULL;
-    result->width = frame->info.width;
-    result->height = frame->info.height;
+    result->width = frame->whole_width;
+    result->height = frame->whole_height;
     result->path = (char *)model->z.rows[row].id;
     result->reason = (char *)reason;
-    if (tradeoffs_know_accuracy(&model->z))
+    if (tradeoffs_know_accuracy(&model->z) && !isnan(model->z.rows[row].accuracy))
         API_SET(result, profiled_accuracy, (float)model->z.rows[row].accuracy);
     result->cost = cost;
     cost->ms = (float)(answer->decode_ms + answer->run_ms);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/fail.h"
@@ -21,7 +22,7 @@ struct PipelineWorker {
     OfframpSession *session;
 
     Frame frame;
-    OfframpImage image;
+    OfframpImage image; // For a picture, which needs no decoding, only its size.
     int reduction;      // That `image` was decoded with. 0 if it holds nothing of this frame.
     OfframpInput input; // That the session holds. Its size is 0 if that is nothing of this frame.
 
@@ -33,20 +34,6 @@ struct PipelineWorker {
     int capacity;
     KnownCost costs[TRADEOFFS_MAX_ROWS];
 };
-
-OfframpStatus frame_probe(const void *bytes, size_t size, Frame *frame) {
-    *frame = (Frame){.bytes = bytes, .size = size};
-    return offramp_image_probe(bytes, size, &frame->info);
-}
-
-int frame_side_for_square(const Frame *frame, int size) {
-    const OfframpImageInfo *info = &frame->info;
-    return (int)DIVIDE_UP((int64_t)size * MAX(info->width, info->height), MIN(info->width, info->height));
-}
-
-size_t frame_decode_bytes(const Frame *frame, int long_side) {
-    return decode_memory(frame->bytes, frame->size, frame_side_for_square(frame, long_side));
-}
 
 OfframpStatus pipeline_worker_create(const PipelineModel *model, PipelineWorker **worker) {
     PipelineWorker *created = calloc(1, sizeof *created);
@@ -91,6 +78,11 @@ static OfframpStatus row_gmacs(PipelineWorker *worker, int row, double *gmacs) {
 }
 
 static OfframpStatus decode_for(PipelineWorker *worker, int size) {
+    if (!worker->frame.bytes) {
+        worker->image =
+            (OfframpImage){.width = worker->frame.info.width, .height = worker->frame.info.height};
+        return OFFRAMP_OK;
+    }
     // A graph with one fixed input may be filled by stretching or cropping.
     const OfframpModelInfo *info = worker->model->info;
     const bool square = info->task != OFFRAMP_DETECTOR || info->size_count == 1;
@@ -109,7 +101,8 @@ static OfframpStatus begin(PipelineWorker *worker, const OfframpInput *input) {
         return OFFRAMP_OK;
     worker->input.size = 0;
     worker->gmacs_done = 0;
-    TRY(offramp_session_begin(worker->session, &worker->image, input));
+    TRY(worker->frame.bytes ? offramp_session_begin(worker->session, &worker->image, input)
+                            : session_begin_yuv(worker->session, &worker->frame.picture, input));
     worker->input = *input;
     return OFFRAMP_OK;
 }
@@ -118,6 +111,13 @@ static bool note_progress(void *context, float progress) {
     PipelineWorker *worker = context;
     worker->progress = progress;
     return worker->run.should_stop(worker->run.context, progress);
+}
+
+static bool is_wanted(const Frame *frame, const char *label) {
+    for (int i = 0; i < frame->label_count; i++)
+        if (strcasecmp(frame->labels[i], label) == 0)
+            return true;
+    return frame->label_count == 0;
 }
 
 // Takes the engine's detections to the frame's pixels and the common scale of scores.
@@ -133,19 +133,21 @@ static OfframpStatus translate(PipelineWorker *worker, const OfframpDetections *
     const ScoreMap *map = &worker->model->score_maps[worker->run.row];
     const float width = (float)worker->frame.info.width, across = width / (float)worker->image.width;
     const float height = (float)worker->frame.info.height, down = height / (float)worker->image.height;
+    const float x = (float)worker->frame.x, y = (float)worker->frame.y;
     for (int i = 0; i < found->count; i++) {
         const OfframpDetection *raw = &found->detections[i];
-        worker->detections[i] =
-            (OfframpDetection){.x_min = fminf(raw->x_min * across, width),
-                               .y_min = fminf(raw->y_min * down, height),
-                               .x_max = fminf(raw->x_max * across, width),
-                               .y_max = fminf(raw->y_max * down, height),
+        if (!is_wanted(&worker->frame, worker->model->info->labels[raw->class_id]))
+            continue;
+        worker->detections[answer->count++] =
+            (OfframpDetection){.x_min = x + fminf(raw->x_min * across, width),
+                               .y_min = y + fminf(raw->y_min * down, height),
+                               .x_max = x + fminf(raw->x_max * across, width),
+                               .y_max = y + fminf(raw->y_max * down, height),
                                // The threshold's trip through the map and back may round down.
                                .score = fmaxf(score_map_apply(map, raw->score), worker->run.min_score),
                                .class_id = raw->class_id};
     }
     answer->detections = worker->detections;
-    answer->count = found->count;
     return OFFRAMP_OK;
 }
 

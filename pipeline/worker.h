@@ -2,25 +2,10 @@
 #ifndef OFFRAMP_PIPELINE_WORKER_H
 #define OFFRAMP_PIPELINE_WORKER_H
 
+#include "pipeline/frame.h"
 #include "pipeline/model.h"
 
 #define DEFAULT_MIN_SCORE 0.25f
-
-// An encoded image. It does not own its bytes.
-typedef struct {
-    const void *bytes;
-    size_t size;
-    OfframpImageInfo info;
-} Frame;
-
-// Reads only the header, so it is cheap enough to come before admission.
-OfframpStatus frame_probe(const void *bytes, size_t size, Frame *frame);
-
-// The long side to decode to, so that a square of `size` can be filled without enlarging either side.
-int frame_side_for_square(const Frame *frame, int size);
-
-// The most memory that decoding takes for a path of size `long_side`.
-size_t frame_decode_bytes(const Frame *frame, int long_side);
 
 // A decoder and a session. It belongs to one thread at a time, and must be freed before its model.
 typedef struct PipelineWorker PipelineWorker;

@@ -2,4 +2,4 @@ pkg_check_modules(PROFILER_DEPS REQUIRED IMPORTED_TARGET expat yaml-0.1)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(offramp_profiler STATIC ${sources})
-target_link_libraries(offramp_profiler PUBLIC offramp_pipeline PRIVATE PkgConfig::PROFILER_DEPS)
+target_link_libraries(offramp_profiler PUBLIC offramp_pipeline offramp_video PRIVATE PkgConfig::PROFILER_DEPS)

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "profiler/dataset_reader.h"
 #include "profiler/labels.h"
+#include "video/clip.h"
 
 // The folder that holds the whole data set, given one of its files.
 static const char *root_above(Region *region, const char *file) {
@@ -24,6 +25,13 @@ static const char *root_above(Region *region, const char *file) {
     return folder && strcasecmp(path_name(folder), "annotations") == 0 ? path_parent(region, folder) : folder;
 }
 
+// The name goes into JSON, and a file's name need not be UTF-8.
+static void name_after(Dataset *dataset, const char *path) {
+    snprintf(dataset->name, sizeof dataset->name, "%.64s", path_name(path));
+    if (!is_utf8(dataset->name))
+        snprintf(dataset->name, sizeof dataset->name, "data");
+}
+
 static OfframpStatus locate(Reader *reader, const char *path) {
     char absolute[PATH_MAX];
     if (!realpath(path, absolute))
@@ -31,18 +39,15 @@ static OfframpStatus locate(Reader *reader, const char *path) {
     const bool folder = path_is_folder(absolute);
     if (!folder && !path_has_extension(path, ".txt") && !path_has_extension(path, ".json") &&
         !path_is_yaml(path))
-        return FAIL(OFFRAMP_UNSUPPORTED,
-                    "%s is not a folder, a VOC list (.txt), COCO annotations (.json) or a YOLO .yaml", path);
+        return FAIL(
+            OFFRAMP_UNSUPPORTED,
+            "%s is not a folder, a video, a VOC list (.txt), COCO annotations (.json) or a YOLO .yaml", path);
     const char *copy = region_string(reader->region, absolute);
     reader->file = folder ? NULL : copy;
     reader->root = folder || !copy ? copy : root_above(reader->region, copy);
     if (!reader->root)
         return FAIL_NO_MEMORY();
-    // The name goes into JSON, and a file's name need not be UTF-8.
-    char *name = reader->dataset->name;
-    snprintf(name, sizeof reader->dataset->name, "%.64s", path_name(reader->root));
-    if (!is_utf8(name))
-        snprintf(name, sizeof reader->dataset->name, "data");
+    name_after(reader->dataset, reader->root);
     return list_files(reader->region, reader->root, &reader->files);
 }
 
@@ -52,6 +57,38 @@ static OfframpStatus read_plain_folder(Reader *reader) {
         if (path_is_image(reader->files.items[i]))
             TRY(reader_add_sample(reader, reader->files.items[i], &sample));
     return OFFRAMP_OK;
+}
+
+// Neighbouring frames are much alike, so those that are taken are spread evenly over all the videos.
+static OfframpStatus read_videos(Reader *reader, const DatasetRequest *request) {
+    const Strings *files = &reader->files;
+    int *counts = REGION_NEW(reader->region, int, files->count), total = 0;
+    if (!counts)
+        return FAIL_NO_MEMORY();
+    for (int i = 0; i < files->count; i++) {
+        if (path_is_video(files->items[i]))
+            TRY(in_file(files->items[i], clip_count_frames(files->items[i], &counts[i])));
+        counts[i] = MIN(counts[i], INT_MAX - total);
+        total += counts[i];
+    }
+    const int wanted = MIN(request->limit > 0 ? request->limit : VIDEO_FRAMES, total);
+    for (int i = 0, file = 0, before = 0; i < wanted; i++) {
+        const int index = spread_index(i, wanted, total);
+        while (index >= before + counts[file])
+            before += counts[file++];
+        Sample *sample;
+        TRY(reader_add_sample(reader, files->items[file], &sample));
+        sample->frame_number = index - before + 1;
+    }
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus read_one_video(Reader *reader, const DatasetRequest *request) {
+    name_after(reader->dataset, request->path);
+    memset(reader->dataset->covers, true, reader->model->label_count);
+    TRY(strings_add(reader->region, &reader->files, request->path));
+    TRY(read_videos(reader, request));
+    return reader->dataset->count ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "%s has no frames", request->path);
 }
 
 // "train" is also a class. It is a split only where the classes' folders lie a level deeper.
@@ -125,6 +162,8 @@ static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request)
     dataset->covers = REGION_NEW(reader->region, bool, reader->model->label_count);
     if (!dataset->covers || !reader->classes)
         return FAIL_NO_MEMORY();
+    if (!path_is_folder(request->path) && path_is_video(request->path))
+        return read_one_video(reader, request);
     TRY(locate(reader, request->path));
     const size_t name_length = strlen(dataset->name);
     // Labels that are to be ignored still tell which images are the split's, and may be unreadable.
@@ -146,6 +185,8 @@ static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request)
         dataset->name[name_length] = '\0';
         TRY(read_plain_folder(reader));
     }
+    if (dataset->count == 0)
+        TRY(read_videos(reader, request));
     if (dataset->count == 0)
         return FAIL_NO_IMAGES(request->path);
     if (request->limit > 0 && request->limit < dataset->count) {

@@ -1,4 +1,5 @@
-// Images and what is truly in them, from a VOC, COCO or YOLO data set, class folders or a plain folder.
+// Images and what is truly in them, from a VOC, COCO or YOLO data set, class folders, a plain folder or
+// videos.
 #ifndef OFFRAMP_PROFILER_DATASET_H
 #define OFFRAMP_PROFILER_DATASET_H
 
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
+    int frame_number; // In a video, from 1. For an image file it is 0.
     Truth *truths;
     int truth_count, truth_capacity;
     int width, height; // As the annotation states them, or 0.
@@ -38,11 +40,13 @@ typedef struct {
     Strings foreign; // Its labels that the model lacks. Their objects are left out.
 } Dataset;
 
+enum { VIDEO_FRAMES = 500 };
+
 typedef struct {
-    // A folder, a VOC list (.txt), COCO annotations (.json) or a YOLO description (.yaml).
+    // A folder, a video, a VOC list (.txt), COCO annotations (.json) or a YOLO description (.yaml).
     const char *path;
     DatasetUse use;
-    int limit;       // Keep only this many images, evenly spread. 0 for all.
+    int limit;       // Keep only this many images, evenly spread. 0 for all, or VIDEO_FRAMES of videos.
     bool unlabelled; // Take the images and ignore any labels.
 } DatasetRequest;
 

@@ -60,6 +60,32 @@ bool path_is_image(const char *path) {
     return false;
 }
 
+static bool starts_as_video(const char *path) {
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    char head[12] = {0};
+    const bool is_whole = fread(head, sizeof head, 1, file) == 1;
+    fclose(file);
+    // HEIF and AVIF stills have the same first box as MP4.
+    const bool is_still = memcmp(head + 8, "hei", 3) == 0 || memcmp(head + 8, "avif", 4) == 0 ||
+                          memcmp(head + 8, "mif1", 4) == 0;
+    return is_whole && ((memcmp(head + 4, "ftyp", 4) == 0 && !is_still) || memcmp(head + 8, "AVI ", 4) == 0 ||
+                        memcmp(head, "\x1A\x45\xDF\xA3", 4) == 0);
+}
+
+bool path_is_video(const char *path) {
+    static const char *const extensions[] = {".mp4",  ".m4v", ".mov",  ".3gp",   ".mkv",  ".webm", ".avi",
+                                             ".ts",   ".mts", ".m2ts", ".mpg",   ".mpeg", ".flv",  ".wmv",
+                                             ".ogv",  ".mxf", ".dav",  ".ivf",   ".y4m",  ".h264", ".264",
+                                             ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"};
+    for (int i = 0; i < COUNT_OF(extensions); i++)
+        if (path_has_extension(path, extensions[i]))
+            return true;
+    return !path_is_image(path) && starts_as_video(path);
+}
+
 bool path_is_yaml(const char *path) {
     return path_has_extension(path, ".yaml") || path_has_extension(path, ".yml");
 }
@@ -110,17 +136,27 @@ OfframpStatus list_files(Region *region, const char *folder, Strings *files) {
     return status;
 }
 
-OfframpStatus list_images(Region *region, const char *path, Strings *images) {
+static OfframpStatus list_wanted(Region *region, const char *path, bool (*wanted)(const char *path),
+                                 Strings *files) {
     if (!path_is_folder(path))
-        return strings_add(region, images, path);
-    const int first = images->count;
-    TRY(list_files(region, path, images));
+        return strings_add(region, files, path);
+    const int first = files->count;
+    TRY(list_files(region, path, files));
     int kept = first;
-    for (int i = first; i < images->count; i++)
-        if (path_is_image(images->items[i]))
-            images->items[kept++] = images->items[i];
-    images->count = kept;
+    for (int i = first; i < files->count; i++)
+        if (wanted(files->items[i]))
+            files->items[kept++] = files->items[i];
+    files->count = kept;
     return kept > first ? OFFRAMP_OK : FAIL_NO_IMAGES(path);
+}
+
+OfframpStatus list_images(Region *region, const char *path, Strings *images) {
+    return list_wanted(region, path, path_is_image, images);
+}
+
+OfframpStatus list_images_or_videos(Region *region, const char *path, Strings *inputs) {
+    const OfframpStatus status = list_images(region, path, inputs);
+    return status == OFFRAMP_NOT_FOUND ? list_wanted(region, path, path_is_video, inputs) : status;
 }
 
 static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char **bytes, size_t *size) {

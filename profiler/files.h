@@ -23,6 +23,8 @@ bool path_exists(const char *path);
 // In any case of letters. `extension` has its dot.
 bool path_has_extension(const char *path, const char *extension);
 bool path_is_image(const char *path);
+// By its name, or else by the first bytes of a regular file.
+bool path_is_video(const char *path);
 bool path_is_yaml(const char *path);
 
 // The last part of a path, and the length of that without its extension.
@@ -42,6 +44,9 @@ OfframpStatus list_files(Region *region, const char *folder, Strings *files);
 
 // Adds the images under a folder, or a file whatever its name. A folder with none is an error.
 OfframpStatus list_images(Region *region, const char *path, Strings *images);
+
+// The same, but a folder with no images gives its videos.
+OfframpStatus list_images_or_videos(Region *region, const char *path, Strings *inputs);
 
 // Reads a file or a pipe, but no more than `limit` + 1 bytes of it. A zero byte follows them. The
 // failure does not name the file.

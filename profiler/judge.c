@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "profiler/photo.h"
 #include "profiler/score_fit.h"
 
 // Average precision wants the long tail of detections. Both are COCO's custom.
@@ -82,7 +81,7 @@ static PipelineRun run_of(const Judge *judge, int row) {
 static OfframpStatus judge_with(Judge *judge, PipelineWorker *worker, Region *scratch, const Sample *sample,
                                 Verdict *verdict) {
     Frame frame;
-    OfframpStatus status = photo_read(scratch, sample->path, &frame);
+    OfframpStatus status = sample_read(&judge->reader, scratch, sample, &frame);
     if (status == OFFRAMP_OK && judge->dataset->labelled)
         status = check_size(sample, &frame);
     if (status != OFFRAMP_OK)

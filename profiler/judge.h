@@ -4,6 +4,7 @@
 
 #include "pipeline/worker.h"
 #include "profiler/matching.h"
+#include "profiler/sample_reader.h"
 
 typedef struct {
     Match *matches;
@@ -24,6 +25,7 @@ typedef struct {
     const int *rows; // In the order of running. If the data has no labels, the first gives the truths.
     int row_count;
     Region region; // Holds the verdicts' parts.
+    SampleReader reader;
 } Judge;
 
 // An image that cannot be used is no failure: its verdict has no outcomes, and offramp_error() has the cause.

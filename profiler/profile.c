@@ -4,24 +4,24 @@
 
 #include "base/numbers.h"
 #include "pipeline/stored_profile.h"
-#include "profiler/photo.h"
+#include "profiler/sample_reader.h"
 #include "profiler/survey.h"
 
 typedef struct {
     OfframpCalibration *calibration;
     OfframpDecoder *decoder;
     OfframpPool *pool;
+    SampleReader reader;
+    Region scratch; // Of one sample.
 } Calibrator;
 
-static OfframpStatus decode_photo(OfframpDecoder *decoder, const char *path, int size, OfframpImage *image) {
-    Region scratch = {0};
+static OfframpStatus decode_sample(Calibrator *calibrator, const Sample *sample, int size,
+                                   OfframpImage *image) {
+    region_free(&calibrator->scratch);
     Frame frame;
-    OfframpStatus status = photo_read(&scratch, path, &frame);
-    if (status == OFFRAMP_OK)
-        status = in_file(path, offramp_decode(decoder, frame.bytes, frame.size,
-                                              frame_side_for_square(&frame, size), image));
-    region_free(&scratch);
-    return status;
+    TRY(sample_read(&calibrator->reader, &calibrator->scratch, sample, &frame));
+    return in_file(sample->path, frame_to_image(&frame, frame_side_for_square(&frame, size),
+                                                calibrator->decoder, &calibrator->scratch, image));
 }
 
 // The frames take turns with the sizes, because a layer's range depends on the size.
@@ -36,10 +36,10 @@ static OfframpStatus calibrate_with(Calibrator *calibrator, PipelineModel *model
     request->progress->advance("Calibrating int8", 0, frames);
     for (int i = 0; i < frames; i++) {
         const int size = request->sizes[i % request->size_count];
-        const char *path = dataset->samples[spread_index(i, frames, dataset->count)].path;
+        const Sample *sample = &dataset->samples[spread_index(i, frames, dataset->count)];
         OfframpImage image;
         // The survey reports images that cannot be read.
-        if (decode_photo(calibrator->decoder, path, size, &image) == OFFRAMP_OK) {
+        if (decode_sample(calibrator, sample, size, &image) == OFFRAMP_OK) {
             TRY(offramp_calibration_observe(calibrator->calibration, &image, size, calibrator->pool));
             observed++;
         }
@@ -53,6 +53,8 @@ static OfframpStatus calibrate_with(Calibrator *calibrator, PipelineModel *model
 static OfframpStatus calibrate(PipelineModel *model, const ProfileRequest *request) {
     Calibrator calibrator = {0};
     const OfframpStatus status = calibrate_with(&calibrator, model, request);
+    sample_reader_close(&calibrator.reader);
+    region_free(&calibrator.scratch);
     offramp_pool_free(calibrator.pool);
     offramp_decoder_free(calibrator.decoder);
     offramp_calibration_free(calibrator.calibration);

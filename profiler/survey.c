@@ -129,8 +129,10 @@ OfframpStatus survey_run(const SurveyRequest *request, Survey **survey) {
 void survey_free(Survey *survey) {
     if (!survey)
         return;
-    for (int i = 0; i < survey->judge_count; i++)
+    for (int i = 0; i < survey->judge_count; i++) {
+        sample_reader_close(&survey->judges[i].reader);
         region_free(&survey->judges[i].region);
+    }
     region_free(&survey->region);
     free(survey);
 }

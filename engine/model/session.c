@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "engine/model/model.h"
 #include "engine/vision/scale.h"
+#include "engine/vision/yuv.h"
 
 enum { PIXEL_BYTES = 4 };
 
@@ -76,8 +77,16 @@ static void fill_pixels(uint8_t *row, int first, int end, const uint8_t color[3]
         memcpy(row + x * PIXEL_BYTES, pixel, PIXEL_BYTES);
 }
 
-static void place(OfframpSession *session, const OfframpImage *image, const Placement *placement) {
-    const Rectangle from = placement->from, to = placement->to;
+// Where the part `from` of a frame is to be scaled to.
+typedef struct {
+    Rectangle from;
+    uint8_t *pixels;
+    ptrdiff_t stride;
+    int width, height;
+} Opening;
+
+static Opening pad_around(OfframpSession *session, const Placement *placement) {
+    const Rectangle to = placement->to;
     const int height = (int)placement->input.dims[2], width = (int)placement->input.dims[3];
     ptrdiff_t stride;
     uint8_t *pixels = runner_image(session->runner, &stride);
@@ -87,26 +96,44 @@ static void place(OfframpSession *session, const OfframpImage *image, const Plac
         fill_pixels(pixels + y * stride, has_frame ? to.x + to.width : to.x, width,
                     session->model->preprocessing.pad);
     }
-    const OfframpImage part = {image->pixels + from.y * image->stride + from.x * PIXEL_BYTES, from.width,
-                               from.height, image->stride};
-    image_scale(&part, pixels + to.y * stride + to.x * PIXEL_BYTES, stride, to.width, to.height);
-    session->view =
-        (FrameView){(float)to.x, (float)to.y, (float)to.width, (float)to.height, image->width, image->height};
+    return (Opening){placement->from, pixels + to.y * stride + to.x * PIXEL_BYTES, stride, to.width,
+                     to.height};
 }
 
-OfframpStatus offramp_session_begin(OfframpSession *session, const OfframpImage *image,
-                                    const OfframpInput *input) {
+static OfframpStatus begin(OfframpSession *session, int width, int height, const OfframpInput *input,
+                           Opening *opening) {
     const OfframpModel *model = session->model;
     session->has_frame = false;
     Placement placement;
     TRY(check_precision(model, input->precision));
-    TRY(placement_find(model, input, image->width, image->height, &placement));
+    TRY(placement_find(model, input, width, height, &placement));
     TRY(runner_begin(session->runner, input->precision, &placement.input));
     // The weights have been packed by now.
     if (!session->has_used[input->precision])
         onnx_release_pages(model->file);
     session->has_used[input->precision] = session->has_frame = true;
-    place(session, image, &placement);
+    const Rectangle to = placement.to;
+    session->view = (FrameView){(float)to.x, (float)to.y, (float)to.width, (float)to.height, width, height};
+    *opening = pad_around(session, &placement);
+    return OFFRAMP_OK;
+}
+
+OfframpStatus offramp_session_begin(OfframpSession *session, const OfframpImage *image,
+                                    const OfframpInput *input) {
+    Opening to;
+    TRY(begin(session, image->width, image->height, input, &to));
+    const OfframpImage part = {image->pixels + to.from.y * image->stride + to.from.x * PIXEL_BYTES,
+                               to.from.width, to.from.height, image->stride};
+    image_scale(&part, to.pixels, to.stride, to.width, to.height);
+    return OFFRAMP_OK;
+}
+
+OfframpStatus session_begin_yuv(OfframpSession *session, const YuvImage *image, const OfframpInput *input) {
+    const OfframpImageInfo info = yuv_info(image);
+    Opening to;
+    TRY(begin(session, info.width, info.height, input, &to));
+    const YuvImage part = yuv_crop(image, to.from.x, to.from.y, to.from.width, to.from.height);
+    yuv_scale(&part, to.pixels, to.stride, to.width, to.height);
     return OFFRAMP_OK;
 }
 

@@ -30,12 +30,9 @@ int orientation_read(Bytes exif) {
     return ORIENTATION_UPRIGHT;
 }
 
-// Whether going right, and going down, in the upright image goes backwards in the stored one.
-static const bool backwards[9][2] = {[2] = {true, false}, [3] = {true, true}, [4] = {false, true},
-                                     [6] = {true, false}, [7] = {true, true}, [8] = {false, true}};
-
 void orientation_undo_box(const OfframpImageInfo *image, OfframpDetection *box) {
-    const bool *flips = backwards[image->orientation];
+    const bool flips[] = {orientation_reverses_right(image->orientation),
+                          orientation_reverses_down(image->orientation)};
     const float width = (float)image->width, height = (float)image->height;
     const float across[] = {flips[0] ? width - box->x_max : box->x_min,
                             flips[0] ? width - box->x_min : box->x_max};
@@ -54,11 +51,11 @@ void orientation_undo_box(const OfframpImageInfo *image, OfframpDetection *box) 
 void orientation_apply(int orientation, const uint8_t *stored, uint8_t *upright, int width, int height) {
     const bool swapped = orientation_swaps_sides(orientation);
     ptrdiff_t right = swapped ? 4 * (ptrdiff_t)height : 4, down = swapped ? 4 : 4 * (ptrdiff_t)width;
-    if (backwards[orientation][0]) {
+    if (orientation_reverses_right(orientation)) {
         stored += (width - 1) * right;
         right = -right;
     }
-    if (backwards[orientation][1]) {
+    if (orientation_reverses_down(orientation)) {
         stored += (height - 1) * down;
         down = -down;
     }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "engine/vision/scale_rows.h"
 
 enum {
     SPAN_BYTES = 4 * (2 * SCALE_STRIP + 4 * SCALE_GROUP), // What a strip reads of a row, with its overhang.
@@ -27,7 +26,8 @@ typedef struct {
 
 // The blocks that one strip reads, and the last two rows of them that were averaged.
 typedef struct {
-    const OfframpImage *image;
+    const OfframpImage *image; // With a pipe, only its size.
+    const ScalePipe *pipe;     // NULL for an image in memory.
     const ScaleRows *rows;
     Axis x, y;
     int first, count;
@@ -75,6 +75,11 @@ static void average_blocks(const Blocks *blocks, int row, uint8_t *to) {
     const int block = blocks->x.block, top = row * blocks->y.block;
     const int rows = MIN(MIN(blocks->y.block, MAX_AVERAGED), image->height - top);
     const int end = MIN((blocks->first + blocks->count) * block, image->width);
+    if (blocks->pipe) {
+        blocks->pipe->read(blocks->pipe->context, &(ScaleBand){blocks->first * block, end, block, top, rows},
+                           to);
+        return;
+    }
     const int batch = MAX(SUM_PIXELS / block, 1) * block;
     for (int left = blocks->first * block; left < end; left += batch) {
         const int count = MIN(MIN(batch, SUM_PIXELS), end - left);
@@ -92,7 +97,7 @@ static void average_blocks(const Blocks *blocks, int row, uint8_t *to) {
 }
 
 static const uint8_t *block_row(Blocks *blocks, int row) {
-    if (blocks->x.block == 1 && blocks->y.block == 1)
+    if (!blocks->pipe && blocks->x.block == 1 && blocks->y.block == 1)
         return blocks->image->pixels + row * blocks->image->stride + 4 * (ptrdiff_t)blocks->first;
     const int slot = row % 2;
     if (blocks->held_rows[slot] != row)
@@ -101,26 +106,38 @@ static const uint8_t *block_row(Blocks *blocks, int row) {
     return blocks->held[slot];
 }
 
-void image_scale(const OfframpImage *from, uint8_t *to, ptrdiff_t stride, int width, int height) {
-    if (from->width == width && from->height == height) {
-        for (int y = 0; y < height; y++)
-            memcpy(to + y * stride, from->pixels + y * from->stride, 4 * (size_t)width);
-        return;
-    }
+static void scale(const OfframpImage *from, const ScalePipe *pipe, uint8_t *to, ptrdiff_t stride, int width,
+                  int height) {
     const ScaleRows *rows = scale_rows_best();
     Blocks blocks = {.image = from,
+                     .pipe = pipe,
                      .rows = rows,
                      .x = axis_between(from->width, width),
                      .y = axis_between(from->height, height)};
     ScaleColumns columns;
     _Alignas(32) uint8_t blended[SPAN_BYTES] = {0};
+    _Alignas(32) uint32_t piped[SCALE_STRIP] = {0};
     for (int left = 0; left < width; left += SCALE_STRIP) {
         plan_strip(left, MIN(SCALE_STRIP, width - left), &blocks, &columns);
         for (int y = 0; y < height; y++) {
             const Taps taps = taps_at(&blocks.y, y);
             const uint8_t *above = block_row(&blocks, taps.low), *below = block_row(&blocks, taps.high);
             rows->blend(above, below, taps.weight, 4 * blocks.count, blended);
-            rows->resample(blended, &columns, to + y * stride + 4 * left);
+            rows->resample(blended, &columns, pipe ? (uint8_t *)piped : to + y * stride + 4 * left);
+            if (pipe)
+                pipe->write(pipe->context, piped, left, y, columns.count);
         }
     }
+}
+
+void image_scale(const OfframpImage *from, uint8_t *to, ptrdiff_t stride, int width, int height) {
+    if (from->width != width || from->height != height)
+        scale(from, NULL, to, stride, width, height);
+    else
+        for (int y = 0; y < height; y++)
+            memcpy(to + y * stride, from->pixels + y * from->stride, 4 * (size_t)width);
+}
+
+void scale_through(const ScalePipe *pipe, int width, int height) {
+    scale(&(OfframpImage){.width = pipe->width, .height = pipe->height}, pipe, NULL, 0, width, height);
 }

@@ -93,7 +93,7 @@ def test_a_bad_file_does_not_stop_the_rest(detector, photo):
     assert done.stdout.startswith(str(photo))
     assert "broken.JPG: this is an HTML page" in done.stderr
     assert "gone.png: No such file" in done.stderr
-    assert "2 of 3 images failed" in done.stderr
+    assert "2 of 3 files failed" in done.stderr
 
 
 def test_drawings_show_the_boxes_and_overwrite_no_input(detector, tmp_path):

@@ -1,0 +1,31 @@
+// What the module's own files share. video.h describes each function.
+#ifndef OFFRAMP_VIDEO_MODULE_MODULE_H
+#define OFFRAMP_VIDEO_MODULE_MODULE_H
+
+#include <libavformat/avformat.h>
+
+#include "base/fail.h"
+#include "video/video.h"
+
+typedef struct {
+    VideoPacket packet; // First, so that one can be cast to the other.
+    AVPacket *data;
+} Packet;
+
+// The failure for one of FFmpeg's error codes.
+OfframpStatus fail_with_code(int code);
+
+OfframpStatus input_open(const VideoRequest *request, VideoInput **input, VideoDecoder **decoder,
+                         VideoInfo *info);
+void input_close(VideoInput *input);
+OfframpStatus input_read(VideoInput *input, VideoPacket **packet);
+void packet_free(VideoPacket *packet);
+
+OfframpStatus decoder_open(const AVStream *stream, int threads, VideoDecoder **decoder);
+void decoder_close(VideoDecoder *decoder);
+OfframpStatus decoder_send(VideoDecoder *decoder, const VideoPacket *packet);
+OfframpStatus decoder_receive(VideoDecoder *decoder, VideoPicture **picture);
+void decoder_reset(VideoDecoder *decoder);
+void picture_free(VideoPicture *picture);
+
+#endif
