@@ -89,7 +89,8 @@ void simulation_send(Simulation *sim, Camera *camera) {
                        .frame = {.gmacs = sim->scheduler.mean_gmacs, .long_side = 500},
                        .decode_guess_ms = SIM_DECODE_MS / 2,
                        .bytes = 100000,
-                       .arrived_at = sim->moment.now};
+                       .arrived_at = sim->moment.now,
+                       .aim_ms = camera->aim_ms};
     camera->counts.sent++;
     spend(sim, sim->refusal_ms);
     double retry_after_ms;

@@ -49,6 +49,7 @@ typedef struct {
     Source source;
     double per_second; // Frames come at random, at this mean rate.
     Terms request;
+    double aim_ms;
     Counts counts;
 } Camera;
 

@@ -206,6 +206,41 @@ static void a_quiet_camera_keeps_its_path_beside_a_windy_one(void **state) {
     test_free(sim);
 }
 
+static Simulation *aiming(double aim_ms, double per_second) {
+    Simulation *sim = simulation_create(1, 1);
+    sim->cameras[0].aim_ms = aim_ms;
+    sim->cameras[0].per_second = per_second;
+    return sim;
+}
+
+static void an_aim_steers_but_keeps_the_default_floor_while_it_can(void **state) {
+    (void)state;
+    Simulation *sim = aiming(0, 1);
+    const double floor_ms = true_ms(&sim->z.rows[row_named(&sim->z, FLOOR)]);
+    sim->cameras[0].aim_ms = 3 * floor_ms;
+    const Counts *counts = counts_over(sim, 30);
+    assert_between(latency_percentile(counts, 0.9), floor_ms * 1.5, 3 * floor_ms + SIM_DECODE_MS + 1);
+    sim->cameras[0].aim_ms = floor_ms / 2;
+    assert_between(share_on(sim, counts_over(sim, 30), FLOOR), 0.9, 1);
+    sim->cameras[0].aim_ms = floor_ms / 100;
+    counts = counts_over(sim, 30);
+    assert_between(on_time_share(counts), 1, 1);
+    assert_between(on_time_accuracy(counts), 0.1, 0.75 * 0.78);
+    test_free(sim);
+}
+
+static void an_aim_takes_the_cheapest_answer_before_a_refusal_unless_a_floor_is_set(void **state) {
+    (void)state;
+    Simulation *sim = aiming(30, 0);
+    sim->cameras[0].per_second = 1.3 * simulation_capacity(sim, row_named(&sim->z, FLOOR));
+    assert_between(on_time_share(counts_over(sim, 10)), 1, 1);
+    Budget budget = NO_BUDGET;
+    budget.terms.min_accuracy = 0.75 * 0.78;
+    simulation_set_budget(sim, NULL, budget);
+    assert_between(on_time_share(counts_over(sim, 10)), 0.5, 0.9);
+    test_free(sim);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_light_load_gets_the_best_path),
@@ -217,6 +252,8 @@ int main(void) {
         cmocka_unit_test(deadlines_hold_again_when_cores_slow_down),
         cmocka_unit_test(runs_that_fall_behind_leave_early_and_teach_the_new_speed),
         cmocka_unit_test(a_node_that_refuses_all_for_slowness_tries_again),
+        cmocka_unit_test(an_aim_steers_but_keeps_the_default_floor_while_it_can),
+        cmocka_unit_test(an_aim_takes_the_cheapest_answer_before_a_refusal_unless_a_floor_is_set),
         cmocka_unit_test(a_flood_leaves_a_higher_priority_alone),
         cmocka_unit_test(floods_share_the_cores_by_priority),
         cmocka_unit_test(a_quiet_camera_keeps_its_path_beside_a_windy_one),
