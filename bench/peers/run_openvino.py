@@ -18,7 +18,7 @@ def quantise(request: Request, preset: str, target: Path) -> None:
     model = openvino.Core().read_model(request.graph)
     decoding = {name for node in decoding_nodes(onnx.load(request.graph).graph) for name in node.output}
     ignored = [op.get_friendly_name() for op in model.get_ops() if decoding & op.output(0).get_names()]
-    quantised = nncf.quantize(
+    int8 = nncf.quantize(
         model,
         nncf.Dataset(list(request.inputs)),
         preset=nncf.QuantizationPreset(preset),
@@ -27,14 +27,19 @@ def quantise(request: Request, preset: str, target: Path) -> None:
         # Correcting biases is slow, and changes no run's time.
         advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )
-    openvino.save_model(quantised, target, compress_to_fp16=False)
+    openvino.save_model(int8, target, compress_to_fp16=False)
+
+
+def quantised(request: Request, preset: str) -> Path:
+    file = request.graph.with_name(f"openvino-{preset}.xml")
+    return cached(file, lambda path: quantise(request, preset, path))
 
 
 def load(request: Request) -> Loaded:
     file, float_type = request.graph, request.setting
     if request.precision == "int8":
         preset, float_type = request.setting.split(", ")
-        file = cached(file.with_name(f"openvino-{preset}.xml"), lambda path: quantise(request, preset, path))
+        file = quantised(request, preset)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": request.threads,
