@@ -20,7 +20,8 @@ typedef struct {
     VideoProtocol protocol;
     const char *location; // A path or a URL. No message repeats it.
     bool trusts_any_certificate;
-    int decoding_threads; // Each past the first delays the pictures by a frame.
+    bool skips_deblocking; // Faster, but errors build up until the next key frame.
+    int decoding_threads;  // Each past the first delays the pictures by a frame.
     // NULL, or asked about ten times a second while a call waits. True ends it with OFFRAMP_CANCELLED.
     bool (*should_stop)(void *context);
     void *context;

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import squares
-from load.cameras import FFMPEG
+from cameras.simulated import FFMPEG
 from PIL import Image
 
 ZOOM = 2

@@ -26,7 +26,7 @@ static int orientation_of(const int32_t *matrix) {
     return fabs(a) >= fabs(b) ? straight[a < 0][d < 0] : swapped[c < 0][b < 0];
 }
 
-static OfframpStatus start(VideoDecoder *decoder, const AVStream *stream, int threads) {
+static OfframpStatus start(VideoDecoder *decoder, const AVStream *stream, const VideoRequest *request) {
     const AVCodecParameters *parameters = stream->codecpar;
     const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
     if (!codec)
@@ -38,7 +38,8 @@ static OfframpStatus start(VideoDecoder *decoder, const AVStream *stream, int th
     if (!(decoder->codec = avcodec_alloc_context3(codec)))
         return FAIL_NO_MEMORY();
     int code = avcodec_parameters_to_context(decoder->codec, parameters);
-    decoder->codec->thread_count = threads;
+    decoder->codec->thread_count = request->decoding_threads;
+    decoder->codec->skip_loop_filter = request->skips_deblocking ? AVDISCARD_ALL : AVDISCARD_DEFAULT;
     decoder->codec->max_pixels = VIDEO_MAX_PIXELS;
     if (code < 0 || (code = avcodec_open2(decoder->codec, codec, NULL)) < 0)
         return fail_with_code(code);
@@ -48,9 +49,9 @@ static OfframpStatus start(VideoDecoder *decoder, const AVStream *stream, int th
     return OFFRAMP_OK;
 }
 
-OfframpStatus decoder_open(const AVStream *stream, int threads, VideoDecoder **decoder) {
+OfframpStatus decoder_open(const AVStream *stream, const VideoRequest *request, VideoDecoder **decoder) {
     VideoDecoder *opened = av_mallocz(sizeof *opened);
-    const OfframpStatus status = opened ? start(opened, stream, threads) : FAIL_NO_MEMORY();
+    const OfframpStatus status = opened ? start(opened, stream, request) : FAIL_NO_MEMORY();
     if (status == OFFRAMP_OK)
         *decoder = opened;
     else

@@ -131,7 +131,7 @@ OfframpStatus input_open(const VideoRequest *request, VideoInput **input, VideoD
     opened->request = *request;
     OfframpStatus status = start(opened, info);
     if (status == OFFRAMP_OK)
-        status = decoder_open(opened->stream, request->decoding_threads, decoder);
+        status = decoder_open(opened->stream, request, decoder);
     if (status == OFFRAMP_OK)
         *input = opened;
     else

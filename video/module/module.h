@@ -21,7 +21,7 @@ void input_close(VideoInput *input);
 OfframpStatus input_read(VideoInput *input, VideoPacket **packet);
 void packet_free(VideoPacket *packet);
 
-OfframpStatus decoder_open(const AVStream *stream, int threads, VideoDecoder **decoder);
+OfframpStatus decoder_open(const AVStream *stream, const VideoRequest *request, VideoDecoder **decoder);
 void decoder_close(VideoDecoder *decoder);
 OfframpStatus decoder_send(VideoDecoder *decoder, const VideoPacket *packet);
 OfframpStatus decoder_receive(VideoDecoder *decoder, VideoPicture **picture);

@@ -22,13 +22,16 @@ USER, PASSWORD = "viewer", "hunter2-secret"
 
 
 class RtspCamera:
-    """Plays a video over and over through mediamtx, to those who know the password."""
+    """Plays a video over and over through mediamtx, to those who know the password.
 
-    def __init__(self, folder: Path, video: Path) -> None:
+    With no video, it waits for a publisher.
+    """
+
+    def __init__(self, folder: Path, video: Path | None) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:{self.port}/camera"
-        self.video, self.settings = video, folder / "mediamtx.yml"
+        self.video, self.settings = video, folder / f"mediamtx-{self.port}.yml"
         self.processes: list[subprocess.Popen[bytes]] = []
         permissions = [{"action": "publish"}, {"action": "read"}]
         settings = {
@@ -47,6 +50,8 @@ class RtspCamera:
         self.processes.append(subprocess.Popen([MEDIAMTX, self.settings], cwd=self.settings.parent))
         while not self.is_listening():
             time.sleep(0.02)
+        if not self.video:
+            return
         play = ["-re", "-stream_loop", "-1", "-i", str(self.video), "-c", "copy"]
         self.processes.append(
             subprocess.Popen([*FFMPEG, *play, "-f", "rtsp", "-rtsp_transport", "tcp", self.url])

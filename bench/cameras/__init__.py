@@ -1,0 +1,1 @@
+"""Measures a node that watches cameras."""
