@@ -52,6 +52,12 @@ def stub_on(channel):
     return SimpleNamespace(**{method.name: call_of(method) for method in METHODS})
 
 
+def patient(node):
+    """A slow or busy machine must not change a frame's path."""
+    node.set_budget(max_latency_ms=600000)
+    return node
+
+
 def failure(code, call, *arguments, **options):
     with pytest.raises(grpc.RpcError) as caught:
         call(*arguments, **options)

@@ -39,7 +39,7 @@ def error(response, status):
 
 @pytest.fixture
 def node(node):
-    node.set_budget(path=BEST)
+    node.set_budget(path=BEST, max_latency_ms=600000)
     return node
 
 

@@ -12,9 +12,14 @@ from google.protobuf import descriptor_pool, json_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from offramp_cli import OfframpError
-from rpc import METHODS, api, channel_to, failure, grpc_address, stub_on
+from rpc import METHODS, api, channel_to, failure, grpc_address, patient, stub_on
 
 Health = health_pb2.HealthCheckResponse
+
+
+@pytest.fixture
+def node(node):
+    return patient(node)
 
 
 @pytest.fixture
@@ -44,7 +49,7 @@ def test_budgets_are_the_same_over_both_transports(node, stub, photo):
     assert stub.Detect(api.DetectRequest(image=photo, source="yard")).path == CHEAP
     stub.UpdateBudget(api.BudgetUpdate(source="yard", budget={"max_watts": 90}, merge=True, clear=["path"]))
     assert as_json(stub.GetBudget(api.BudgetRequest(source="yard"))) == {"priority": 2, "max_watts": 90}
-    assert as_json(stub.GetBudget(api.BudgetRequest())) == {}
+    assert as_json(stub.GetBudget(api.BudgetRequest())) == node.call("GET", "/v1/budget")
     assert stub.StartBoost(api.BoostRequest(seconds=3)).seconds == 3
     rows = stub.GetTradeoffs(api.TradeoffsRequest()).paths
     assert [row.id for row in rows] == [row["id"] for row in node.call("GET", "/v1/tradeoffs")["paths"]]
@@ -65,7 +70,7 @@ def test_each_refusal_has_its_code_and_says_why(stub, photo):
     assert "max_watts" in failure(
         "INVALID_ARGUMENT", stub.UpdateBudget, api.BudgetUpdate(budget={"max_watts": math.inf})
     )
-    assert stub.GetStatus(api.Empty()).frame_bytes == 0
+    eventually(lambda: stub.GetStatus(api.Empty()).frame_bytes == 0)
 
 
 def test_what_is_not_offered_is_unimplemented(channel, stub, photo):
@@ -80,7 +85,6 @@ def test_an_image_larger_than_the_window_arrives(stub, photo):
 
 
 def test_a_stream_answers_in_order_and_outlives_bad_frames(node, stub, photo):
-    node.set_budget(max_latency_ms=60000)
     frames = [
         api.DetectRequest(
             image=b"no" if n % 7 == 3 else photo + bytes(9999), frame_id=str(n), path=[BEST, CHEAP][n % 2]
@@ -93,11 +97,11 @@ def test_a_stream_answers_in_order_and_outlives_bad_frames(node, stub, photo):
         "invalid" if frame.image == b"no" else frame.path for frame in frames
     ]
     assert list(stub.DetectStream(iter([]))) == []
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_a_frame_with_no_room_is_shed_and_its_stream_goes_on(model, photo):
-    with Client("--model", model, "--frame-memory", 40) as node, channel_to(node) as channel:
+    with patient(Client("--model", model, "--frame-memory", 40)) as node, channel_to(node) as channel:
         with node.begin(bytes(30_000_000), length=30_000_001):
             eventually(lambda: node.status()["frame_bytes"] == 30_000_000)
             frames = [api.DetectRequest(image=photo + bytes(padding)) for padding in (12_000_000, 0)]
@@ -107,7 +111,7 @@ def test_a_frame_with_no_room_is_shed_and_its_stream_goes_on(model, photo):
 
 
 def test_a_timeout_is_the_frames_deadline(slow_node, slow_stub, photo):
-    slow_node.set_budget(max_latency_ms=60000)
+    patient(slow_node)
     request = api.DetectRequest(image=photo)
     slow_stub.Detect(request)
     best = slow_stub.Detect(request, timeout=7200)

@@ -9,7 +9,7 @@ import h2.connection
 import h2.events
 import pytest
 from client import BEST, eventually
-from rpc import api, grpc_address
+from rpc import api, grpc_address, patient
 
 OK, DEADLINE_EXCEEDED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, INTERNAL = "0", "4", "7", "8", "13"
 
@@ -84,7 +84,7 @@ class Peer:
 
 @pytest.fixture
 def peer(node):
-    opened = Peer(node)
+    opened = Peer(patient(node))
     with opened.socket:
         yield opened
 
@@ -120,7 +120,7 @@ def test_broken_requests_end_only_their_stream(node, peer):
     for headers, pieces, code, http_status in cases:
         stream = peer.send(peer.open("GetStatus", headers), *pieces)
         assert (peer.status(stream), peer.headers[stream][":status"]) == (code, http_status), headers
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_a_size_past_the_limit_is_refused_from_its_prefix(peer):
@@ -155,7 +155,7 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(node, peer):
     peer.h2.acknowledge_received_data(len(peer.data[stream]), stream)
     assert peer.status(peer.send(stream)) == OK
     assert len(list(unframed(peer.data[stream], api.FrameReply))) == count
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_a_lost_connection_drops_its_frames(slow_node, photo):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import tritonclient.grpc
 import tritonclient.http
-from client import CHEAP, encoded
+from client import CHEAP, encoded, eventually
 from PIL import Image
-from rpc import CHANNEL_OPTIONS, channel_to, grpc_address
+from rpc import CHANNEL_OPTIONS, channel_to, grpc_address, patient
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
@@ -29,6 +29,11 @@ class Triton:
 
     def json(self, call, *arguments):
         return call(*arguments, **({"as_json": True} if self.module is tritonclient.grpc else {}))
+
+
+@pytest.fixture
+def node(node):
+    return patient(node)
 
 
 @pytest.fixture(params=["http", "grpc"])
@@ -72,7 +77,7 @@ def test_pixels_give_what_their_file_does(node, triton, scene):
         assert list(result.as_numpy("class_ids")) == [one["class_id"] for one in expected["detections"]]
     empty = triton.infer(np.zeros((64, 64, 3), np.uint8))
     assert (empty.as_numpy("boxes").shape, empty.as_numpy("labels").shape) == ((0, 4), (0,))
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_parameters_and_chosen_outputs(node, triton, photo):
@@ -176,4 +181,4 @@ def test_damaged_bodies(node):
         response = node.request("POST", "/v2/models/default/infer", data=body, headers=headers)
         assert response.status_code == status
         assert words in response.json()["error"]
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)

@@ -13,12 +13,12 @@ import pytest
 from client import BEST, CHEAP, Client, encoded
 from PIL import ExifTags, Image
 from programs import ROOT
-from rpc import api
+from rpc import api, patient
 
 
 @pytest.fixture
 def client(node):
-    with offramp.Client(node.url) as opened:
+    with offramp.Client(patient(node).url) as opened:
         yield opened
 
 

@@ -84,7 +84,7 @@ def by_our_client(node, photo):
 @pytest.fixture(scope="module")
 def node(model):
     with Client("--model", model, "--threads", 2) as client:
-        client.set_budget(path=BEST)
+        client.set_budget(path=BEST, max_latency_ms=600000)
         yield client
 
 

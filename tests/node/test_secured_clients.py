@@ -5,6 +5,7 @@ import socket
 import subprocess
 
 import grpc
+import numpy as np
 import offramp
 import pytest
 import requests
@@ -114,13 +115,17 @@ def test_deepstack_takes_its_key_from_the_form(node, folder, make_key, photo):
     assert key not in "".join(node.log)
 
 
-def test_triton_and_our_client(node, folder, photo):
+def test_triton_and_our_client(node, folder, make_key, photo):
     certificate = str(folder / "cert.pem")
     options = {"ssl": True, "root_certificates": certificate, "channel_args": CHANNEL_OPTIONS}
     with tritonclient.grpc.InferenceServerClient(grpc_address(node), **options) as triton:
         assert triton.is_model_ready("default", headers=dict(bearing(ADMIN)))
+        image = tritonclient.grpc.InferInput("image", [1], "BYTES").set_data_from_numpy(np.array([photo], object))
+        key = make_key(name="yard", role="detect", source="yard")
+        triton.infer("default", [image], priority=1, headers=dict(bearing(key)))
     with offramp.Client(node.url, key=f"{ADMIN}\n", ca_file=certificate) as client:
         assert all(client.detect(photo).detections for _ in range(3))
+        assert len(list(client.results(source="yard"))) == 1
     with (
         offramp.Client(node.url, key=ADMIN) as client,
         pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"),
