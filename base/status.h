@@ -12,7 +12,10 @@ typedef enum {
     OFFRAMP_BUSY,
     OFFRAMP_CANCELLED,
     OFFRAMP_NO_MEMORY,
-    OFFRAMP_SYSTEM, // A file, socket or thread failed.
+    OFFRAMP_SYSTEM,          // A file, socket or thread failed.
+    OFFRAMP_UNAUTHENTICATED, // A node wants a key that it knows.
+    OFFRAMP_FORBIDDEN,
+    OFFRAMP_CONFLICT, // The change is sound, but would break another setting.
 } OfframpStatus;
 
 // The cause of this thread's latest failure. It is valid until the thread's next call into Offramp.

@@ -9,8 +9,10 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
 #include "engine/offramp.h"
+#include "proto/yaml_read.h"
 
 enum { MAX_OPTIONS = 48, MAX_THREADS = 256, HELP_COLUMN = 28 };
 enum { FIRST_CODE = 256 }; // What getopt returns for the first option. It is past every letter.
@@ -38,28 +40,38 @@ static void print_help(const Command *command, const Option *options, int count)
     }
 }
 
-static void set_option(const Command *command, const Option *option, const char *value) {
-    if (option->flag) {
-        *option->flag = true;
-        return;
-    }
+OfframpStatus option_set(const Option *option, const char *name, const char *value) {
+    if (option->flag)
+        return flag_from_text(value, option->flag)
+                   ? OFFRAMP_OK
+                   : FAIL(OFFRAMP_INVALID, "%s takes true or false, not \"%s\"", name, value);
     if (option->text) {
         *option->text = value;
-        return;
+        return OFFRAMP_OK;
     }
     char *end;
     const double number = strtod(value, &end);
     if (end == value || *end || !(number >= option->min && number <= option->max) ||
         (option->integer && number != floor(number)))
-        refuse(command, "--%s takes a %s from %.10g to %.10g, not \"%s\"", option->name,
-               option->integer ? "whole number" : "number", option->min, option->max, value);
+        return FAIL(OFFRAMP_INVALID, "%s takes a %s from %.10g to %.10g, not \"%s\"", name,
+                    option->integer ? "whole number" : "number", option->min, option->max, value);
     if (option->integer)
         *option->integer = (int)number;
     else
         *option->number = number;
+    return OFFRAMP_OK;
 }
 
-static void read_options(const Command *command, const Option *options, int count, int argc, char **argv) {
+// What follows an equals sign is left out, because it may be a secret.
+static _Noreturn void refuse_unknown(const Command *command, const Option *options, int count, char *argument) {
+    argument[strcspn(argument, "=")] = '\0';
+    Nearest nearest = {.typed = argument + strspn(argument, "-")};
+    for (int i = 0; i < count; i++)
+        nearest_consider(&nearest, options[i].name);
+    refuse(command, "there is no option %s; the nearest is --%s", argument, nearest.name);
+}
+
+static void read_options(const Command *command, const Option *options, int count, int argc, char **argv, bool *given) {
     struct option table[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < count; i++)
         table[i + 1] = (struct option){options[i].name, options[i].flag ? no_argument : required_argument,
@@ -76,40 +88,51 @@ static void read_options(const Command *command, const Option *options, int coun
         if (code == '?' && optopt)
             refuse(command, "there is no option -%c", optopt);
         if (code == '?')
-            refuse(command, "there is no option %s", argv[optind - 1]);
-        set_option(command, &options[code - FIRST_CODE], optarg);
+            refuse_unknown(command, options, count, argv[optind - 1]);
+        const Option *option = &options[code - FIRST_CODE];
+        if (option_set(option, option->name, option->flag ? "true" : optarg) != OFFRAMP_OK)
+            refuse(command, "--%s", offramp_error());
+        given[code - FIRST_CODE] = true;
     }
 }
 
-CommonOptions options_parse(const Command *command, const Option *own, int argc, char **argv) {
-    CommonOptions common = {0};
+OfframpStatus options_parse_more(const Command *command, const Option *own, int argc, char **argv,
+                                 OptionReader read_more, void *context, CommonOptions *common) {
+    *common = (CommonOptions){0};
     const Option shared[] = {
-        {"model", "FILE", "An ONNX model, in place of the default one", .text = &common.model},
-        {"labels", "FILE", "The model's class names, one a line", .text = &common.labels},
-        {"channels", "rgb|bgr", "The order of colours that the model takes", .text = &common.channels},
-        {"mean", "A,B,C", "Subtracted from each channel, on a scale of 0 to 255", .text = &common.mean},
-        {"std", "A,B,C", "Divides each channel after that; one value serves all three", .text = &common.std},
+        {"model", "FILE", "An ONNX model, in place of the default one", .text = &common->model},
+        {"labels", "FILE", "The model's class names, one a line", .text = &common->labels},
+        {"channels", "rgb|bgr", "The order of colours that the model takes", .text = &common->channels},
+        {"mean", "A,B,C", "Subtracted from each channel, on a scale of 0 to 255", .text = &common->mean},
+        {"std", "A,B,C", "Divides each channel after that; one value serves all three", .text = &common->std},
         {"nms-iou", "X", "Of two boxes that overlap by more, drop the weaker; 1 keeps all",
-         .number = &common.nms_iou, .min = 0.01, .max = 1},
-        {"threads", "N", "Cores to use", .integer = &common.threads, .min = 1, .max = MAX_THREADS},
+         .number = &common->nms_iou, .min = 0.01, .max = 1},
+        {"threads", "N", "Cores to use", .integer = &common->threads, .min = 1, .max = MAX_THREADS},
     };
-    Option options[MAX_OPTIONS];
+    Option options[MAX_OPTIONS + 1] = {0};
+    bool given[MAX_OPTIONS] = {0};
     int count = 0;
     for (; own[count].name; count++) {
         assert(count + COUNT_OF(shared) < MAX_OPTIONS);
         options[count] = own[count];
     }
     memcpy(options + count, shared, sizeof shared);
-    read_options(command, options, count + COUNT_OF(shared), argc, argv);
+    read_options(command, options, count + COUNT_OF(shared), argc, argv, given);
     for (const Option *option = own; option->name; option++)
         if (option->required && !*option->text)
             refuse(command, "--%s %s is required", option->name, option->value);
-    common.operands = argv + optind;
-    common.operand_count = argc - optind;
-    if (command->operands && common.operand_count == 0)
+    common->operands = argv + optind;
+    common->operand_count = argc - optind;
+    if (command->operands && common->operand_count == 0)
         refuse(command, "it needs %s", command->operands);
-    if (!command->operands && common.operand_count > 0)
-        refuse(command, "\"%s\" belongs to no option", common.operands[0]);
+    if (!command->operands && common->operand_count > 0)
+        refuse(command, "\"%s\" belongs to no option", common->operands[0]);
+    return read_more ? read_more(context, options, given) : OFFRAMP_OK;
+}
+
+CommonOptions options_parse(const Command *command, const Option *own, int argc, char **argv) {
+    CommonOptions common;
+    options_parse_more(command, own, argc, argv, NULL, NULL, &common);
     return common;
 }
 

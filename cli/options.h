@@ -31,6 +31,14 @@ typedef struct {
 // `own` ends with a zeroed row. After --help, or a message about a wrong option, the process exits.
 CommonOptions options_parse(const Command *command, const Option *own, int argc, char **argv);
 
+// The same, and then `read_more` fills in the options that no flag gave. Its table ends with a zeroed row.
+typedef OfframpStatus (*OptionReader)(void *context, const Option *options, bool *given);
+OfframpStatus options_parse_more(const Command *command, const Option *own, int argc, char **argv,
+                                 OptionReader read_more, void *context, CommonOptions *common);
+
+// `name` is the option as the user spelled it.
+OfframpStatus option_set(const Option *option, const char *name, const char *value);
+
 // --threads, or else every core that the process may use.
 int options_threads(const CommonOptions *options);
 

@@ -7,15 +7,30 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/model.h"
+#include "cli/secrets.h"
+#include "cli/settings.h"
 #include "server/api/call.h"
 #include "server/grpc/server.h"
 #include "server/http/server.h"
+#include "server/streams/streams.h"
 
 // One thread can read the requests of about this many workers.
 enum { WORKERS_PER_HTTP_THREAD = 8 };
 
+static const Section sections[] = {
+    {"budget", BUDGET_KIND, API_TYPE(budget), .is_single = true},
+    {"streams", STREAM_KIND, .type = API_TYPE(stream_settings)},
+    {"sources", BUDGET_KIND, .type = API_TYPE(budget)},
+    {0},
+};
+
 typedef struct {
-    const char *address, *grpc_address;
+    const char *address, *grpc_address, *open_detection;
+    CommonOptions common;
+    Settings settings;
+    Secrets secrets;
+    Access access;
+    Listener listener, grpc_listener; // The second has no address if gRPC is off.
     NodeOptions options;
     PipelineModel *model;
     Node *node;
@@ -31,7 +46,7 @@ static OfframpStatus log_start(Node *node, const Listener *listener) {
         for (size_t i = 0; i < status->n_notes; i++)
             LOG_WARNING("%s", status->notes[i]);
         LOG_INFO("energy is %s: %s", status->energy->source, status->energy->covers);
-        LOG_INFO("ready at http://%s (threads: %d, instruction set: %s)", listener->address, status->threads,
+        LOG_INFO("ready at %s://%s (threads: %d, instruction set: %s)", listener->tls ? "https" : "http", listener->address, status->threads,
                  status->isa);
     }
     region_free(&region);
@@ -39,26 +54,57 @@ static OfframpStatus log_start(Node *node, const Listener *listener) {
 }
 
 // A second node on a machine must start with only --http, so the default port being taken is no failure.
-static OfframpStatus start_grpc(Service *service) {
+static OfframpStatus listen_for_grpc(Service *service) {
     const char *address = service->grpc_address, *http_port = strrchr(service->address, ':');
-    Listener listener;
-    char beside[sizeof listener.address];
+    Listener *listener = &service->grpc_listener;
+    char beside[sizeof listener->address];
     snprintf(beside, sizeof beside, "%.*s:%s", (int)(http_port - service->address), service->address,
              strcmp(http_port, ":0") == 0 ? "0" : "8641");
     if (address && strcmp(address, "none") == 0)
         return OFFRAMP_OK;
-    if (address) {
-        TRY(listener_open(address, &listener));
-    } else if (listener_open(beside, &listener) != OFFRAMP_OK) {
+    if (address)
+        return listener_open(address, listener);
+    if (listener_open(beside, listener) != OFFRAMP_OK)
         LOG_WARNING("gRPC is off until --grpc names another address: %s", offramp_error());
-        return OFFRAMP_OK;
-    }
-    TRY(grpc_server_start(service->node, &listener, &service->grpc));
-    LOG_INFO("gRPC is at %s", listener.address);
     return OFFRAMP_OK;
 }
 
-static OfframpStatus serve(Service *service, const CommonOptions *common) {
+static OfframpStatus open_ports(Service *service) {
+    TRY(listener_open(service->address, &service->listener));
+    TRY(listen_for_grpc(service));
+    TRY(secrets_open_tls(&service->secrets, &service->listener.tls));
+    service->grpc_listener.tls = service->listener.tls;
+    return OFFRAMP_OK;
+}
+
+// One port that others can reach puts keys on both.
+static OfframpStatus open_access(Service *service) {
+    Access *access = &service->access;
+    const bool is_exposed = !service->listener.is_loopback ||
+                            (*service->grpc_listener.address && !service->grpc_listener.is_loopback);
+    access->requires_keys |= is_exposed || service->secrets.admin_key_file;
+    if (networks_parse(service->open_detection, &access->open_detection) != OFFRAMP_OK)
+        return FAIL(OFFRAMP_INVALID, "--open-detection: %s", offramp_error());
+    if (is_exposed && !service->listener.tls)
+        LOG_WARNING("keys and frames cross the network in plain text, until --tls-cert and --tls-key are set");
+    TRY(keys_open(service->options.store, &access->keys));
+    service->options.access = access;
+    return access->requires_keys
+               ? secrets_provide_admin(&service->secrets, access->keys, service->options.state_dir)
+               : OFFRAMP_OK;
+}
+
+static OfframpStatus start_servers(Service *service) {
+    TRY(http_server_start(service->node, &service->listener,
+                          DIVIDE_UP(service->options.threads, WORKERS_PER_HTTP_THREAD), &service->http));
+    if (*service->grpc_listener.address) {
+        TRY(grpc_server_start(service->node, &service->grpc_listener, &service->grpc));
+        LOG_INFO("gRPC is at %s", service->grpc_listener.address);
+    }
+    return log_start(service->node, &service->listener);
+}
+
+static OfframpStatus serve(Service *service) {
     // Blocked before any thread starts, so that only sigwait sees them.
     sigset_t stops;
     sigemptyset(&stops);
@@ -66,15 +112,18 @@ static OfframpStatus serve(Service *service, const CommonOptions *common) {
     sigaddset(&stops, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); // A limit on files' size then acts as a full disk does.
 
-    Listener listener;
-    TRY(listener_open(service->address, &listener));
-    TRY(cli_open_model(common, NULL, &service->model));
+    TRY(settings_store_open(service->options.state_dir, &service->options.store));
+    TRY(settings_hand_over(&service->settings, service->options.store));
+    TRY(open_ports(service));
+    TRY(open_access(service));
+    TRY(cli_open_model(&service->common, NULL, &service->model));
+    TRY(streams_create(&service->options.streams));
     TRY(node_open(service->model, &service->options, &service->node));
-    TRY(http_server_start(service->node, &listener,
-                          DIVIDE_UP(service->options.threads, WORKERS_PER_HTTP_THREAD), &service->http));
-    TRY(start_grpc(service));
-    TRY(log_start(service->node, &listener));
+    TRY(streams_start(service->options.streams, service->node));
+    TRY(settings_store_keep(service->options.store));
+    TRY(start_servers(service));
     int stop;
     sigwait(&stops, &stop);
     LOG_INFO("stopping on SIG%s", sigabbrev_np(stop));
@@ -84,20 +133,39 @@ static OfframpStatus serve(Service *service, const CommonOptions *common) {
 static OfframpStatus run(const Command *command, int argc, char **argv) {
     char host_name[HOST_NAME_MAX + 1] = "";
     gethostname(host_name, sizeof host_name - 1);
-    int frame_megabytes = 256;
+    int frame_megabytes = 256, results_megabytes = -1;
     Service service = {
         .address = "127.0.0.1:8640",
+        .settings = {.sections = sections},
         .options = {.name = host_name, .meter = {.sysfs = "/sys", .watts_per_core = DEFAULT_WATTS_PER_CORE}}};
     NodeOptions *node = &service.options;
     const Option options[] = {
-        {"http", "HOST:PORT", "A loopback address (default: 127.0.0.1:8640)", .text = &service.address},
+        {"config", "FILE", "Settings in YAML. A flag beats its OFFRAMP_* variable, which beats the file",
+         .text = &service.settings.path},
+        {"http", "HOST:PORT", "Where to listen; off loopback, keys are needed (default: 127.0.0.1:8640)", .text = &service.address},
         {"grpc", "HOST:PORT|none", "The same for gRPC (default: port 8641 of that host)",
          .text = &service.grpc_address},
         {"name", "NAME", "The node's name in its replies (default: the host's)", .text = &node->name},
-        {"state-dir", "DIR", "Keep budgets there across restarts (default: nowhere)",
+        {"state-dir", "DIR", "Keep what the API changes there (default: nowhere)",
          .text = &node->state_dir},
+        {"require-keys", NULL, "Ask for keys on loopback too", .flag = &service.access.requires_keys},
+        {"admin-key-file", "FILE", "The admin key; it turns keys on (default: make one when needed)",
+         .text = &service.secrets.admin_key_file},
+        {"open-detection", "NET,...", "Networks that may detect with no key, such as 192.168.1.0/24",
+         .text = &service.open_detection},
+        {"hosts", "NAME,...", "The names that a proxy serves this node under", .text = &service.access.hosts},
+        {"tls-cert", "FILE", "A certificate and its chain in PEM, for both ports",
+         .text = &service.secrets.certificate_file},
+        {"tls-key", "FILE", "Its private key", .text = &service.secrets.tls_key_file},
         {"frame-memory", "MB", "For request bodies and decoding (default: 256)", .integer = &frame_megabytes,
          .min = 40, .max = 1 << 20},
+        {"results-size", "MB", "The results log's limit; 0 stores none (default: 1000, or 50 with no --state-dir)",
+         .integer = &results_megabytes, .max = 1 << 24},
+        {"mqtt", "URL", "Publish results that have objects to mqtt[s]://[USER[:PASSWORD]@]HOST[:PORT]",
+         .text = &node->mqtt.url},
+        {"mqtt-password-file", "FILE", "The password of that user", .text = &node->mqtt.password_file},
+        {"mqtt-topic", "TOPIC", "Each source is a level under it (default: offramp/NAME)",
+         .text = &node->mqtt.topic},
         {"power-sensor", "FILE|none", "A RAPL or hwmon file to read (default: look for one)",
          .text = &node->meter.sensor},
         {"sysfs", "DIR", "Where to look for a sensor (default: /sys)", .text = &node->meter.sysfs},
@@ -105,18 +173,27 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
          .number = &node->meter.watts_per_core, .min = 0.01, .max = 1000},
         {0},
     };
-    const CommonOptions common = options_parse(command, options, argc, argv);
-    node->threads = options_threads(&common);
+    OfframpStatus status =
+        options_parse_more(command, options, argc, argv, settings_read, &service.settings, &service.common);
+    node->threads = options_threads(&service.common);
     node->frame_bytes = (size_t)frame_megabytes * 1000000;
+    node->results_bytes = (int64_t)results_megabytes * 1000000;
 
-    const OfframpStatus status = serve(&service, &common);
+    if (status == OFFRAMP_OK)
+        status = serve(&service);
+    streams_stop(node->streams);
     if (service.node)
         node_drain(service.node);
     api_wait_for_slow_calls();
     grpc_server_stop(service.grpc);
     http_server_stop(service.http);
+    streams_free(node->streams);
     node_close(service.node);
     pipeline_model_close(service.model);
+    keys_close(service.access.keys);
+    settings_store_close(node->store);
+    secrets_close(&service.secrets);
+    settings_free(&service.settings);
     return status;
 }
 

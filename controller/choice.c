@@ -51,6 +51,8 @@ static double backlog_limit_ms(const Scheduler *scheduler, const Ticket *ticket)
         return INFINITY;
     const double now = scheduler->moment.now;
     double place = 1, limit = ticket->due_at - now;
+    if (ticket->period_ms > 0)
+        limit = MIN(limit, ticket->period_ms);
     const Ticket *behind;
     TAILQ_FOREACH(behind, &ticket->source->waiting, link) {
         if (behind->due_at - now < limit * ++place)

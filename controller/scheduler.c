@@ -100,6 +100,12 @@ double ceilings_wait_ms(const Scheduler *scheduler, const Source *source, double
     return MAX(node, own);
 }
 
+double scheduler_wait_ms(const Scheduler *scheduler, const Source *source, double cpu_ms) {
+    Reason reason;
+    const double nominal_ms = cpu_ms / scheduler->timings.drift;
+    return ceilings_wait_ms(scheduler, source, nominal_ms, nominal_ms, &reason);
+}
+
 bool may_pool(const Scheduler *scheduler, const Source *source, const Terms *terms) {
     return scheduler->workers > 1 && !scheduler->account.limited && !source->account.limited &&
            !is_set(terms->max_joules_per_frame);

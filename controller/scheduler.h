@@ -25,6 +25,9 @@ typedef struct Ticket {
     double decode_guess_ms; // From the file's format and size. The source learns how far out that is.
     size_t bytes;
     double arrived_at;
+    // If set, its source holds the next frame back until this one is done, and has one this often. Such a
+    // source builds no queue to show that it is falling behind.
+    double period_ms;
     double aim_ms; // If set, it steers the frame as a deadline would, and the default floor gives way.
 
     // Set on admission.
@@ -144,6 +147,9 @@ bool scheduler_is_idle(const Scheduler *scheduler);
 // Whether a worker may spend a nominal `ms` for a source without making a waiting frame late, or delaying one
 // of higher priority.
 bool scheduler_can_spare(Scheduler *scheduler, Source *source, double ms);
+
+// How long the average ceilings of the node and a source need to make room for so much more CPU time.
+double scheduler_wait_ms(const Scheduler *scheduler, const Source *source, double cpu_ms);
 
 // Counts a source's work against its share and its ceilings.
 void scheduler_charge(Scheduler *scheduler, Source *source, double cpu_ms);

@@ -83,6 +83,7 @@ typedef struct {
     float nms_iou;           // Of two boxes that overlap by more, the weaker is dropped. Up to 1.
     bool allow_unknown_head; // Open a graph whose outputs mean nothing to Offramp, to time or inspect it.
     bool whole_graph;        // Turn off the savings that rely on the score threshold, to measure them.
+    bool self_contained;     // Refuse external data, as for a file from someone who may not read its folder.
 } OfframpModelOptions;
 
 typedef enum { OFFRAMP_DETECTOR, OFFRAMP_CLASSIFIER, OFFRAMP_UNKNOWN_TASK } OfframpTask;

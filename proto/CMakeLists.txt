@@ -1,4 +1,4 @@
-pkg_check_modules(PROTO_DEPS REQUIRED IMPORTED_TARGET jansson libprotobuf-c)
+pkg_check_modules(PROTO_DEPS REQUIRED IMPORTED_TARGET jansson libprotobuf-c yaml-0.1)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(made ${CMAKE_CURRENT_BINARY_DIR})

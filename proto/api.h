@@ -5,6 +5,7 @@
 #include "base/region.h"
 #include "proto/offramp.pb-c.h"
 
+typedef Offramp__V1__Area ApiArea;
 typedef Offramp__V1__Battery ApiBattery;
 typedef Offramp__V1__Boost ApiBoost;
 typedef Offramp__V1__BoostRequest ApiBoostRequest;
@@ -20,10 +21,30 @@ typedef Offramp__V1__Energy ApiEnergy;
 typedef Offramp__V1__Error ApiError;
 typedef Offramp__V1__ErrorReply ApiErrorReply;
 typedef Offramp__V1__FrameReply ApiFrameReply;
+typedef Offramp__V1__Key ApiKey;
+typedef Offramp__V1__KeyRequest ApiKeyRequest;
+typedef Offramp__V1__Keys ApiKeys;
+typedef Offramp__V1__Model ApiModel;
+typedef Offramp__V1__ModelRequest ApiModelRequest;
+typedef Offramp__V1__Models ApiModels;
+typedef Offramp__V1__ModelUpload ApiModelUpload;
+typedef Offramp__V1__MqttStatus ApiMqttStatus;
+typedef Offramp__V1__NewKey ApiNewKey;
 typedef Offramp__V1__Path ApiPath;
 typedef Offramp__V1__Result ApiResult;
+typedef Offramp__V1__ResultEvent ApiResultEvent;
+typedef Offramp__V1__ResultLogStatus ApiResultLogStatus;
+typedef Offramp__V1__Results ApiResults;
+typedef Offramp__V1__ResultsRequest ApiResultsRequest;
 typedef Offramp__V1__SourceStatus ApiSourceStatus;
 typedef Offramp__V1__Status ApiStatus;
+typedef Offramp__V1__Stream ApiStream;
+typedef Offramp__V1__StreamFrame ApiStreamFrame;
+typedef Offramp__V1__StreamFrameRequest ApiStreamFrameRequest;
+typedef Offramp__V1__StreamRequest ApiStreamRequest;
+typedef Offramp__V1__Streams ApiStreams;
+typedef Offramp__V1__StreamSettings ApiStreamSettings;
+typedef Offramp__V1__StreamUpdate ApiStreamUpdate;
 typedef Offramp__V1__Tradeoffs ApiTradeoffs;
 typedef Offramp__V1__TradeoffsRequest ApiTradeoffsRequest;
 typedef Offramp__V1__Usage ApiUsage;

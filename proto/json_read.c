@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/nearest.h"
 #include "proto/api.h"
 #include "proto/fields.h"
 
@@ -13,6 +14,7 @@ OfframpStatus message_find_field(const ProtobufCMessageDescriptor *type, const c
     *field = protobuf_c_message_descriptor_get_field_by_name(type, name);
     if (*field && (*field)->type != PROTOBUF_C_TYPE_BYTES)
         return OFFRAMP_OK;
+    Nearest nearest = {.typed = name};
     fail_set_message("unknown field \"%.64s\"; the fields are", name);
     const char *separator = "";
     for (unsigned i = 0; i < type->n_fields; i++) {
@@ -20,8 +22,10 @@ OfframpStatus message_find_field(const ProtobufCMessageDescriptor *type, const c
             continue;
         fail_set_message("%s%s %s", offramp_error(), separator, type->fields[i].name);
         separator = ",";
+        nearest_consider(&nearest, type->fields[i].name);
     }
-    return OFFRAMP_INVALID;
+    return nearest.name ? FAIL(OFFRAMP_INVALID, "%s; the nearest is %s", offramp_error(), nearest.name)
+                        : OFFRAMP_INVALID;
 }
 
 static OfframpStatus wrong_type(const ProtobufCFieldDescriptor *field, const char *wanted) {
@@ -38,7 +42,8 @@ static OfframpStatus read_number(const ProtobufCFieldDescriptor *field, const js
         *(float *)value = (float)number;
     else if (number != floor(number))
         return wrong_type(field, "a whole number");
-    else if (fabs(number) > (field->type == PROTOBUF_C_TYPE_INT32 ? INT32_MAX : 0x1p53))
+    else if (field->type == PROTOBUF_C_TYPE_INT32 ? number < INT32_MIN || number > INT32_MAX
+                                                  : fabs(number) > 0x1p53)
         return FAIL(OFFRAMP_INVALID, "%s is out of range", field->name);
     else if (field->type == PROTOBUF_C_TYPE_INT32)
         *(int32_t *)value = (int32_t)number;
@@ -124,10 +129,14 @@ OfframpStatus json_from_text(const char *text, size_t size, json_t **json) {
     const size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
     *json = json_loadb(size ? text + mark : "", size - mark, JSON_REJECT_DUPLICATES, &error);
-    if (!*json)
-        return FAIL(OFFRAMP_INVALID, "not JSON in UTF-8: %s (line %d, column %d)", error.text, error.line,
-                    error.column);
-    return OFFRAMP_OK;
+    if (*json)
+        return OFFRAMP_OK;
+    // Jansson goes on to quote the text, which may hold a password.
+    char *quote = strstr(error.text, " near '");
+    if (quote && json_error_code(&error) != json_error_duplicate_key)
+        *quote = '\0';
+    return FAIL(OFFRAMP_INVALID, "not JSON in UTF-8: %s (line %d, column %d)", error.text, error.line,
+                error.column);
 }
 
 OfframpStatus message_from_text(ProtobufCMessage *message, const char *text, size_t size, Region *region) {

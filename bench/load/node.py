@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import signal
 import subprocess
@@ -15,23 +16,29 @@ from offramp_cli import PROGRAM, OfframpError
 
 
 class Node:
-    def __init__(self, *arguments: object, cores: Collection[int] = ()) -> None:
+    def __init__(self, *arguments: object, cores: Collection[int] = (), variables: dict[str, str] | None = None, launcher: Collection[str] = ()) -> None:
+        # The user's own settings, such as a state folder, must not reach this node.
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("OFFRAMP_") or name == "OFFRAMP_ISA"
+        } | (variables or {})
         pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
-        command = [*pinning, str(PROGRAM), "serve", "--http", "127.0.0.1:0", *map(str, arguments)]
+        command = [*pinning, *launcher, str(PROGRAM), "serve", "--http", "127.0.0.1:0", *map(str, arguments)]
         started = time.monotonic()
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace")
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment)
         assert self.process.stderr
         self.log: list[str] = []
         for line in self.process.stderr:
             self.log.append(line)
-            if found := re.search(r"ready at http://(\S+):(\d+)", line):
+            if found := re.search(r"ready at (https?://(\S+):(\d+))", line):
                 break
         else:
             self.process.communicate()
             raise OfframpError("".join(self.log))
         self.ready_seconds = time.monotonic() - started
-        self.address = (found[1].strip("[]"), int(found[2]))
-        self.url = f"http://{found[1]}:{found[2]}"
+        self.address = (found[2].strip("[]"), int(found[3]))
+        self.url = found[1]
         self.log_reader = threading.Thread(target=self.log.extend, args=[self.process.stderr])
         self.log_reader.start()
 

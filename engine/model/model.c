@@ -105,6 +105,8 @@ static OfframpStatus describe(OfframpModel *model) {
 
 static OfframpStatus build(OfframpModel *model, const OfframpModelOptions *options) {
     InputStage stage;
+    if (options->self_contained)
+        onnx_forbid_external(model->file);
     TRY(settings_load(model, options));
     TRY(find_head(model, &stage));
     if (model->head.kind == HEAD_UNKNOWN && !options->allow_unknown_head)

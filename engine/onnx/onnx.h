@@ -11,6 +11,9 @@ typedef struct OnnxFile OnnxFile;
 OfframpStatus onnx_open(const char *path, OnnxFile **file);
 void onnx_close(OnnxFile *file);
 
+// Makes a tensor with external data an error, before any file is looked for.
+void onnx_forbid_external(OnnxFile *file);
+
 // Fills an empty graph, which the file must outlive. The caller frees the graph, also on failure.
 OfframpStatus onnx_read_graph(OnnxFile *file, Graph *graph);
 

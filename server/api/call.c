@@ -31,8 +31,18 @@ void api_call_fail(ApiCall *call, OfframpStatus status) {
     call->frame.message = message ? message : "out of memory";
 }
 
+OfframpStatus api_call_authorize(ApiCall *call, Role role, const Caller *caller) {
+    return access_check(node_access(call->node), role, caller, &call->grant);
+}
+
+OfframpStatus api_call_check_grant(const ApiCall *call) {
+    return access_check_again(node_access(call->node), &call->grant);
+}
+
 static void run(ApiCall *call) {
-    const OfframpStatus status = call->method->run(call);
+    OfframpStatus status = api_call_check_grant(call);
+    if (status == OFFRAMP_OK)
+        status = call->method->run(call);
     if (status != OFFRAMP_OK)
         api_call_fail(call, status);
 }
@@ -87,6 +97,8 @@ OfframpStatus api_call_frame(ApiCall *call, ApiDetectRequest *request, OfframpTa
     const double timeout_ms = fmin(call->timeout_ms, LONGEST_TIMEOUT_MS);
     if (timeout_ms > 0 && timeout_ms < API_GET(request, deadline_ms, INFINITY))
         API_SET(request, deadline_ms, timeout_ms);
+    if (!request->source && *call->grant.source)
+        request->source = call->grant.source;
     call->frame.request = request;
     call->frame.task = task;
     call->is_pending = node_detect(call->node, &call->frame);

@@ -8,9 +8,6 @@
 // A frame's request may wrap the largest image in as much as a plain request has.
 enum { API_PLAIN_BYTES = 64 * 1024, API_FRAME_BYTES = IMAGE_MAX_BYTES + API_PLAIN_BYTES };
 
-// What a caller's key must allow. A row that names no role is for admins.
-typedef enum { ROLE_ADMIN, ROLE_READ, ROLE_DETECT, ROLE_ANYONE } Role;
-
 typedef struct ApiCall ApiCall;
 
 typedef struct {
@@ -50,6 +47,7 @@ struct ApiCall {
     Node *node;
     const ApiMethod *method;
     void *request, *reply;
+    Grant grant;
     double timeout_ms;           // The transport's own deadline, or 0.
     void (*wake)(ApiCall *call); // For a feed to call, on any thread.
     void *feed;                  // A feed's own state.
@@ -64,6 +62,12 @@ const ProtobufCMethodDescriptor *api_method_types(const ApiService *service, con
 static inline size_t api_most_bytes(const ApiMethod *method) {
     return method->most_bytes ? method->most_bytes : API_PLAIN_BYTES;
 }
+
+// A transport calls this once it has a call's headers. A stream's calls all get the same grant.
+OfframpStatus api_call_authorize(ApiCall *call, Role role, const Caller *caller);
+
+// Fails once the caller's key has been revoked. Ask before each of a feed's replies.
+OfframpStatus api_call_check_grant(const ApiCall *call);
 
 // Returns whether the call is pending. If it is, `done` is called once, on any thread and perhaps already.
 // Either way, the transport then calls api_call_finish on its own thread and sends the outcome.

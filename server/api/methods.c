@@ -3,6 +3,8 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "server/api/errors.h"
+#include "server/api/results.h"
+#include "server/streams/streams.h"
 
 static OfframpStatus detect(ApiCall *call) {
     return api_call_frame(call, call->request, OFFRAMP_DETECTOR);
@@ -56,6 +58,45 @@ static OfframpStatus get_status(ApiCall *call) {
     return node_status(call->node, call->frame.region, (ApiStatus **)&call->reply);
 }
 
+static OfframpStatus list_keys(ApiCall *call) {
+    return keys_list(node_access(call->node)->keys, call->frame.region, (ApiKeys **)&call->reply);
+}
+
+static OfframpStatus create_key(ApiCall *call) {
+    return keys_create(node_access(call->node)->keys, call->request, call->frame.region, (ApiKey **)&call->reply);
+}
+
+static OfframpStatus revoke_key(ApiCall *call) {
+    const ApiKeyRequest *request = call->request;
+    return keys_revoke(node_access(call->node)->keys, request->name, call->frame.region, (ApiKey **)&call->reply);
+}
+
+static OfframpStatus list_streams(ApiCall *call) {
+    return streams_list(node_streams(call->node), call->frame.region, (ApiStreams **)&call->reply);
+}
+
+static OfframpStatus get_stream(ApiCall *call) {
+    const ApiStreamRequest *request = call->request;
+    return streams_get(node_streams(call->node), request->name, call->frame.region,
+                       (ApiStream **)&call->reply);
+}
+
+static OfframpStatus put_stream(ApiCall *call) {
+    return streams_put(node_streams(call->node), call->request, call->frame.region,
+                       (ApiStream **)&call->reply);
+}
+
+static OfframpStatus delete_stream(ApiCall *call) {
+    const ApiStreamRequest *request = call->request;
+    return streams_delete(node_streams(call->node), request->name, call->frame.region,
+                          (ApiStream **)&call->reply);
+}
+
+static OfframpStatus get_stream_frame(ApiCall *call) {
+    return streams_get_frame(node_streams(call->node), call->request, call->frame.region,
+                             (ApiStreamFrame **)&call->reply);
+}
+
 #define HTTP(method, url) .verb = (method), .path = (url)
 #define TAKES_IMAGE .body = "image", .most_bytes = API_FRAME_BYTES
 // A budget that was meant for a source must not land on the node, so it takes no query.
@@ -78,6 +119,18 @@ static const ApiMethod methods[] = {
     {"StartBoost", ROLE_ADMIN, boost, HTTP("POST", "/v1/boost"), .body = "*"},
     {"GetTradeoffs", ROLE_READ, get_tradeoffs, HTTP("GET", "/v1/tradeoffs")},
     {"GetStatus", ROLE_READ, get_status, HTTP("GET", "/v1/status")},
+    {"ListResults", ROLE_READ, list_results, HTTP("GET", "/v1/results"), .is_slow = true},
+    {"FollowResults", ROLE_READ, follow_results, .next = follow_results_next, .end = follow_results_end},
+    {"ListStreams", ROLE_READ, list_streams, HTTP("GET", "/v1/streams")},
+    {"GetStream", ROLE_READ, get_stream, HTTP("GET", "/v1/streams/{name}")},
+    {"PutStream", ROLE_ADMIN, put_stream, HTTP("PUT", "/v1/streams/{name}"), .body = "settings",
+     .is_slow = true, .refuses_query = true},
+    {"DeleteStream", ROLE_ADMIN, delete_stream, HTTP("DELETE", "/v1/streams/{name}"), .is_slow = true,
+     .refuses_query = true},
+    {"GetStreamFrame", ROLE_READ, get_stream_frame, .is_slow = true},
+    {"ListKeys", ROLE_ADMIN, list_keys, HTTP("GET", "/v1/keys")},
+    {"CreateKey", ROLE_ADMIN, create_key, HTTP("POST", "/v1/keys"), .body = "*", .is_slow = true, .refuses_query = true},
+    {"RevokeKey", ROLE_ADMIN, revoke_key, HTTP("DELETE", "/v1/keys/{name}"), .is_slow = true, .refuses_query = true},
 };
 
 const ApiService offramp_service = {&offramp__v1__offramp__descriptor, methods, COUNT_OF(methods)};

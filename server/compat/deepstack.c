@@ -12,11 +12,12 @@
 #include "server/api/methods.h"
 #include "server/http/binding.h"
 #include "server/http/form.h"
+#include "server/http/guard.h"
 
 // Frigate sends a frame's crops one after another, gives up on each after 100 ms, and fails on a 21st object.
 #define AIM_MS 30.0
 #define DEFAULT_MIN_CONFIDENCE 0.4
-enum { DEFAULT_MOST_PREDICTIONS = 20 };
+enum { DEFAULT_MOST_PREDICTIONS = 20, SMALL_FORM_BYTES = 1024 };
 
 // Frigate takes any error for an empty scene, so the node's log is the only place where one shows.
 static json_t *describe_error(json_t *message) {
@@ -35,29 +36,44 @@ static OfframpStatus read_confidence(char *text, ApiDetectRequest *request, Regi
     return OFFRAMP_OK;
 }
 
+// The key is a field of the form, which a request with no image may send URL-encoded.
+static OfframpStatus read_form_and_key(Exchange *exchange, Form *form) {
+    const char *type = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE);
+    const bool is_small_form =
+        type && strcasestr(type, MHD_HTTP_POST_ENCODING_FORM_URLENCODED) && exchange->size < SMALL_FORM_BYTES;
+    form->count = 0;
+    const OfframpStatus status =
+        exchange_has_form(exchange) || is_small_form ? exchange_read_form(exchange, form) : OFFRAMP_OK;
+    const char *key = NULL;
+    for (int i = 0; status == OFFRAMP_OK && i < form->count; i++)
+        if (strcmp(form->parts[i].name, "api_key") == 0)
+            key = form->parts[i].data;
+    TRY(exchange_authorize(exchange, key));
+    return status;
+}
+
 // Other parts are passed over, because these clients cannot be told to leave them out.
-static OfframpStatus read_form(Exchange *exchange, ApiDetectRequest *request) {
-    Form form = {0};
-    if (exchange_has_form(exchange))
-        TRY(exchange_read_form(exchange, &form));
-    for (const FormPart *part = form.parts; part < form.parts + form.count; part++) {
+static OfframpStatus read_parts(const Form *form, Region *region, ApiDetectRequest *request) {
+    for (const FormPart *part = form->parts; part < form->parts + form->count; part++) {
         if (strcmp(part->name, "image") == 0)
             API_SET(request, image, ((ProtobufCBinaryData){part->size, (uint8_t *)part->data}));
         else if (strcmp(part->name, "min_confidence") == 0 && part->size > 0)
-            TRY(read_confidence(part->data, request, &exchange->region));
+            TRY(read_confidence(part->data, request, region));
     }
     return request->has_image ? OFFRAMP_OK
                               : FAIL(OFFRAMP_INVALID, "send a multipart form with a part named image");
 }
 
 static OfframpStatus post_detection(Exchange *exchange) {
+    Form form;
+    TRY(read_form_and_key(exchange, &form));
     ApiDetectRequest *request = API_NEW(&exchange->region, detect_request);
     if (!request)
         return FAIL_NO_MEMORY();
     API_SET(request, min_score, DEFAULT_MIN_CONFIDENCE);
     API_SET(request, max_detections, DEFAULT_MOST_PREDICTIONS);
     TRY(exchange_read_query(exchange, &request->base));
-    TRY(read_form(exchange, request));
+    TRY(read_parts(&form, &exchange->region, request));
     TRY(binding_read_path(exchange, &request->base));
     exchange->call.frame.aim_ms = AIM_MS;
     exchange_call(exchange, api_find_method(&offramp_service, "Detect"), request);
@@ -96,6 +112,8 @@ static void respond_with_predictions(Exchange *exchange) {
 }
 
 static OfframpStatus list_models(Exchange *exchange) {
+    Form form;
+    TRY(read_form_and_key(exchange, &form));
     ApiStatus *status;
     TRY(node_status(exchange->node, &exchange->region, &status));
     respond_with_json(exchange, json_pack("{s:b, s:[s]}", "success", true, "models", status->model));
@@ -116,8 +134,8 @@ static OfframpStatus deny_update(Exchange *exchange) {
 
 static const Route routes[] = {
     {"POST", "/v1/vision/detection", DETECTS},
-    {"POST", "/v1/vision/custom/list", ROLE_DETECT, .handle = list_models},
-    {"GET", "/v1/vision/custom/list", ROLE_DETECT, .handle = list_models},
+    {"POST", "/v1/vision/custom/list", ROLE_ANY_KEY, .handle = list_models},
+    {"GET", "/v1/vision/custom/list", ROLE_ANY_KEY, .handle = list_models},
     {"POST", "/v1/vision/custom/{model}", DETECTS},
     {"POST", "/v1/status/ping", ROLE_ANYONE, .handle = ping},
     {"GET", "/v1/status/ping", ROLE_ANYONE, .handle = ping},
@@ -126,4 +144,5 @@ static const Route routes[] = {
 };
 static const char *const prefixes[] = {"/v1/vision/", "/v1/status/", NULL};
 
-const Dialect deepstack_dialect = {prefixes, routes, COUNT_OF(routes), describe_error};
+const Dialect deepstack_dialect = {prefixes, routes, COUNT_OF(routes), describe_error,
+                                   .key_is_in_body = true};

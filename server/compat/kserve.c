@@ -131,7 +131,7 @@ static OfframpStatus read_parameters(ApiCall *call, ApiDetectRequest *frame) {
     const double timeout_ms = (double)timeout_us * 1e-3;
     if (timeout_ms > 0 && (call->timeout_ms == 0 || timeout_ms < call->timeout_ms))
         call->timeout_ms = timeout_ms;
-    return use_priority(priority, call->frame.region, frame);
+    return use_priority(*call->grant.source ? 0 : priority, call->frame.region, frame);
 }
 
 static OfframpStatus model_infer(ApiCall *call) {
@@ -184,9 +184,9 @@ static OfframpStatus finish_infer(ApiCall *call) {
 const ApiMethod kserve_methods[] = {
     [KSERVE_SERVER_LIVE] = {"ServerLive", ROLE_ANYONE, .run = server_live},
     [KSERVE_SERVER_READY] = {"ServerReady", ROLE_ANYONE, .run = server_ready},
-    [KSERVE_SERVER_METADATA] = {"ServerMetadata", ROLE_DETECT, .run = server_metadata},
-    [KSERVE_MODEL_READY] = {"ModelReady", ROLE_DETECT, .run = model_ready},
-    [KSERVE_MODEL_METADATA] = {"ModelMetadata", ROLE_DETECT, .run = model_metadata},
+    [KSERVE_SERVER_METADATA] = {"ServerMetadata", ROLE_ANY_KEY, .run = server_metadata},
+    [KSERVE_MODEL_READY] = {"ModelReady", ROLE_ANY_KEY, .run = model_ready},
+    [KSERVE_MODEL_METADATA] = {"ModelMetadata", ROLE_ANY_KEY, .run = model_metadata},
     [KSERVE_MODEL_INFER] = {"ModelInfer", ROLE_DETECT, model_infer, finish_infer,
                             .most_bytes = API_FRAME_BYTES},
 };

@@ -111,22 +111,22 @@ static void respond_with_tensors(Exchange *exchange) {
         MHD_add_response_header(exchange->response, JSON_LENGTH_HEADER, json_length);
 }
 
-#define CALLS(name) .method = &kserve_methods[KSERVE_##name]
+#define CALLS(name) .method = (&kserve_methods[KSERVE_##name])
 #define INFERS ROLE_DETECT, post_infer, API_FRAME_BYTES, respond_with_tensors, CALLS(MODEL_INFER)
-#define MODEL_IS_READY ROLE_DETECT, get, .respond = respond_with_readiness, CALLS(MODEL_READY)
+#define MODEL_IS_READY ROLE_ANY_KEY, get, .respond = respond_with_readiness, CALLS(MODEL_READY)
 
 // A model's name takes all that it can of a path, so the longer patterns come first.
 static const Route routes[] = {
-    {"GET", "/v2", ROLE_DETECT, get, CALLS(SERVER_METADATA)},
+    {"GET", "/v2", ROLE_ANY_KEY, get, CALLS(SERVER_METADATA)},
     {"GET", "/v2/health/live", ROLE_ANYONE, get, CALLS(SERVER_LIVE)},
     {"GET", "/v2/health/ready", ROLE_ANYONE, get, .respond = respond_with_readiness, CALLS(SERVER_READY)},
     {"POST", "/v2/models/{model_name}/versions/{model_version}/infer", INFERS},
     {"POST", "/v2/models/{model_name}/infer", INFERS},
     {"GET", "/v2/models/{name}/versions/{version}/ready", MODEL_IS_READY},
     {"GET", "/v2/models/{name}/ready", MODEL_IS_READY},
-    {"GET", "/v2/models/{name}/versions/{version}", ROLE_DETECT, get, CALLS(MODEL_METADATA)},
-    {"GET", "/v2/models/{name}", ROLE_DETECT, get, CALLS(MODEL_METADATA)},
+    {"GET", "/v2/models/{name}/versions/{version}", ROLE_ANY_KEY, get, CALLS(MODEL_METADATA)},
+    {"GET", "/v2/models/{name}", ROLE_ANY_KEY, get, CALLS(MODEL_METADATA)},
 };
 static const char *const prefixes[] = {"/v2", NULL};
 
-const Dialect kserve_dialect = {prefixes, routes, COUNT_OF(routes), describe_error};
+const Dialect kserve_dialect = {prefixes, routes, COUNT_OF(routes), .describe_error = describe_error};

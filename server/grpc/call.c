@@ -1,7 +1,10 @@
 // One request message, from the stream to the node and back.
 #include <math.h>
+#include <stdlib.h>
 
+#include "base/fail.h"
 #include "server/grpc/state.h"
+#include "server/grpc/unpack.h"
 
 static void on_done(DetectCall *frame) {
     Call *call = (Call *)frame;
@@ -35,12 +38,24 @@ static Call *call_new(Stream *stream) {
                                     .is_abandoned = is_abandoned},
                           .node = call->server->node,
                           .method = stream->method,
+                          .grant = stream->grant,
                           .timeout_ms = has_deadline ? fmax(stream->deadline_at - arrived_at, 1e-3) : 0,
                           .wake = on_wake};
     STAILQ_INSERT_TAIL(&stream->calls, call, link);
     stream->call_count++;
     stream->has_had_call = true;
     return call;
+}
+
+static OfframpStatus read_request(Call *call, Stream *stream) {
+    const Incoming message = stream->incoming;
+    stream->incoming = (Incoming){0};
+    call->bytes = message.bytes;
+    call->api.reserved_bytes = message.reserved;
+    TRY(api_call_check_grant(&call->api));
+    if (message.is_dropped)
+        return FAIL(OFFRAMP_BUSY, "the node's --frame-memory has no room for this message");
+    return unpack_request(&call->api, stream->request_type, message.bytes, incoming_size(&message));
 }
 
 static void finish(Call *call) {
@@ -54,14 +69,11 @@ void call_begin(Stream *stream) {
         stream_end(stream, GRPC_INTERNAL, "out of memory");
         return;
     }
-    ProtobufCMessage *request;
-    const OfframpStatus status = incoming_unpack(&stream->incoming, call->api.node, stream->request_type,
-                                                 &call->region, &request, &call->api.reserved_bytes);
-    if (status == OFFRAMP_INVALID && !request) {
-        stream_end(stream, GRPC_INTERNAL, offramp_error());
+    const OfframpStatus status = read_request(call, stream);
+    if (status == OFFRAMP_UNAUTHENTICATED || (status == OFFRAMP_INVALID && !call->api.request)) {
+        stream_end(stream, status == OFFRAMP_INVALID ? GRPC_INTERNAL : GRPC_UNAUTHENTICATED, offramp_error());
         return;
     }
-    call->api.request = request;
     if (status == OFFRAMP_OK)
         call->is_running = api_call_start(&call->api);
     else
@@ -76,6 +88,7 @@ static void call_free(Call *call) {
     if (call->is_feeding && call->api.method->end)
         call->api.method->end(&call->api);
     mailbox_withdraw(&call->server->mailbox, &call->letter);
+    free(call->bytes);
     node_release_bytes(call->api.node, call->api.reserved_bytes);
     Region region = call->region;
     region_free(&region);

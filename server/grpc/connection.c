@@ -1,5 +1,4 @@
 // One client's socket, and the nghttp2 session on it.
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -11,8 +10,9 @@
 #include "base/numbers.h"
 #include "server/grpc/state.h"
 
-// HTTP/2's own 64 KiB would have an image wait for many round trips.
-enum { STREAM_WINDOW = 1 << 20, CONNECTION_WINDOW = 16 << 20 };
+// HTTP/2's own 64 KiB would have an image wait for many round trips. nghttp2 opens a window again only
+// when half is used, so the other half must hold a frame.
+enum { STREAM_WINDOW = 4 << 20, CONNECTION_WINDOW = 16 << 20 };
 enum { STREAMS_PER_CONNECTION = 256, MOST_STREAMS = 4096, WRITE_BYTES = 64 * 1024 };
 
 static Stream *stream_of(nghttp2_session *session, int32_t id) {
@@ -113,16 +113,16 @@ static bool open_session(Connection *connection) {
 
 static bool watch(Connection *connection, int operation) {
     struct epoll_event event = {EPOLLIN | (connection->awaits_room ? EPOLLOUT : 0), {.ptr = connection}};
-    return epoll_ctl(connection->server->poller, operation, connection->socket, &event) == 0;
+    return epoll_ctl(connection->server->poller, operation, connection->wire.socket, &event) == 0;
 }
 
-void connection_open(GrpcServer *server, int socket) {
+void connection_open(GrpcServer *server, int socket, const struct sockaddr_storage *peer) {
     Connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(socket);
         return;
     }
-    *connection = (Connection){.server = server, .socket = socket, .used_at = clock_ms()};
+    *connection = (Connection){.server = server, .peer = *peer, .used_at = clock_ms()};
     LIST_INSERT_HEAD(&server->connections, connection, link);
     server->connection_count++;
     // Probes find the client of a quiet stream that has lost its power.
@@ -130,7 +130,8 @@ void connection_open(GrpcServer *server, int socket) {
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
-    if (!open_session(connection) || !watch(connection, EPOLL_CTL_ADD))
+    if (!wire_open(&connection->wire, socket, server->tls) || !open_session(connection) ||
+        !watch(connection, EPOLL_CTL_ADD))
         connection_close(connection);
 }
 
@@ -141,7 +142,7 @@ void connection_close(Connection *connection) {
         stream_close(stream);
     }
     fifo_drop(&connection->unsent, connection->unsent.size);
-    close(connection->socket);
+    wire_close(&connection->wire);
     LIST_REMOVE(connection, link);
     connection->server->connection_count--;
     free(connection);
@@ -151,12 +152,11 @@ void connection_read(Connection *connection) {
     static const char wrong_port[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
                                      "This is the node's gRPC port. HTTP has a port of its own.\n";
     uint8_t *buffer = connection->server->read_buffer;
-    const ssize_t size = recv(connection->socket, buffer, READ_BYTES, 0);
-    if (size < 0 && errno == EAGAIN)
-        return;
-    const ssize_t taken = size > 0 ? nghttp2_session_mem_recv(connection->session, buffer, (size_t)size) : -1;
+    const ssize_t size = wire_read(&connection->wire, buffer, READ_BYTES);
+    const ssize_t taken =
+        size > 0 ? nghttp2_session_mem_recv(connection->session, buffer, (size_t)size) : size;
     if (taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC)
-        send(connection->socket, wrong_port, sizeof wrong_port - 1, MSG_NOSIGNAL);
+        wire_write(&connection->wire, wrong_port, sizeof wrong_port - 1);
     connection->is_broken |= taken < 0;
 }
 
@@ -177,20 +177,16 @@ static bool gather_frames(Connection *connection) {
 
 bool connection_flush(Connection *connection) {
     Fifo *unsent = &connection->unsent;
-    for (;;) {
+    for (ssize_t sent = 1; sent > 0;) {
         if (connection->is_broken || !gather_frames(connection))
             return false;
-        if (unsent->size == 0)
-            break;
-        const ssize_t sent = send(connection->socket, unsent->bytes, unsent->size, MSG_NOSIGNAL);
-        if (sent < 0 && errno == EAGAIN)
-            break;
+        sent = unsent->size > 0 ? wire_write(&connection->wire, unsent->bytes, unsent->size) : 0;
         if (sent < 0)
             return false;
         fifo_drop(unsent, (size_t)sent);
     }
-    if (connection->awaits_room != (unsent->size > 0)) {
-        connection->awaits_room = unsent->size > 0;
+    if (connection->awaits_room != wire_awaits_room(&connection->wire, unsent->size > 0)) {
+        connection->awaits_room = !connection->awaits_room;
         connection->is_broken = !watch(connection, EPOLL_CTL_MOD);
     }
     return !connection->is_broken && (unsent->size > 0 || nghttp2_session_want_read(connection->session) ||

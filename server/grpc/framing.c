@@ -7,32 +7,22 @@
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/numbers.h"
-#include "proto/check.h"
 
 // A message this small is not counted, so that probes and budgets get through when frames fill the memory.
 enum { UNCOUNTED_BYTES = 1024 };
-// protobuf-c allocates without limit. Nothing sound grows more than bytes that are sent as 32-bit integers.
-enum { MOST_GROWTH = 5, UNPACKING_BYTES = 64 * 1024 };
 
-typedef struct {
-    Node *node;
-    Region *region;
-    size_t taken, most, reserved;
-    OfframpStatus status;
-} Unpacker;
-
-static size_t stated_size(const Incoming *incoming) {
+size_t incoming_size(const Incoming *incoming) {
     uint32_t size;
     memcpy(&size, incoming->prefix + 1, sizeof size);
     return be32toh(size);
 }
 
 bool incoming_is_whole(const Incoming *incoming) {
-    return incoming->received >= PREFIX_BYTES && incoming->received - PREFIX_BYTES == stated_size(incoming);
+    return incoming->received >= PREFIX_BYTES && incoming->received - PREFIX_BYTES == incoming_size(incoming);
 }
 
 static OfframpStatus begin_body(Incoming *incoming, size_t most_bytes) {
-    const size_t size = stated_size(incoming);
+    const size_t size = incoming_size(incoming);
     if (incoming->prefix[0] != 0)
         return FAIL(OFFRAMP_UNSUPPORTED, "the message is compressed; send it plain");
     if (size > most_bytes)
@@ -50,7 +40,7 @@ static void free_body(Incoming *incoming, Node *node) {
 }
 
 static void add_to_body(Incoming *incoming, Node *node, const uint8_t *bytes, size_t size) {
-    const size_t counted = stated_size(incoming) > UNCOUNTED_BYTES ? size : 0;
+    const size_t counted = incoming_size(incoming) > UNCOUNTED_BYTES ? size : 0;
     if (incoming->is_dropped || node_reserve_bytes(node, counted) != OFFRAMP_OK) {
         incoming->is_dropped = true;
         free_body(incoming, node);
@@ -68,51 +58,11 @@ OfframpStatus incoming_add(Incoming *incoming, Node *node, size_t most_bytes, co
         *taken = MIN(size, PREFIX_BYTES - incoming->received);
         memcpy(incoming->prefix + incoming->received, bytes, *taken);
     } else {
-        *taken = MIN(size, PREFIX_BYTES + stated_size(incoming) - incoming->received);
+        *taken = MIN(size, PREFIX_BYTES + incoming_size(incoming) - incoming->received);
         add_to_body(incoming, node, bytes, *taken);
     }
     incoming->received += *taken;
     return incoming->received == PREFIX_BYTES ? begin_body(incoming, most_bytes) : OFFRAMP_OK;
-}
-
-// The request takes over what its bytes had reserved, because they are freed as soon as it is made.
-static OfframpStatus account_for(Unpacker *unpacker, size_t size) {
-    unpacker->taken += size;
-    if (unpacker->taken > unpacker->most)
-        return FAIL(OFFRAMP_TOO_LARGE, "the message has too many parts");
-    const size_t covered = unpacker->reserved + UNPACKING_BYTES;
-    const size_t more = unpacker->taken > covered ? unpacker->taken - covered : 0;
-    TRY(node_reserve_bytes(unpacker->node, more));
-    unpacker->reserved += more;
-    return OFFRAMP_OK;
-}
-
-static void *take_memory(void *context, size_t size) {
-    Unpacker *unpacker = context;
-    unpacker->status = account_for(unpacker, size);
-    return unpacker->status == OFFRAMP_OK ? region_alloc(unpacker->region, size, 1) : NULL;
-}
-
-static void leave_to_region(void *context, void *memory) {
-    (void)context, (void)memory;
-}
-
-OfframpStatus incoming_unpack(Incoming *incoming, Node *node, const ProtobufCMessageDescriptor *type,
-                              Region *region, ProtobufCMessage **message, size_t *reserved) {
-    const size_t size = stated_size(incoming);
-    Unpacker unpacker = {node,      region, 0, MOST_GROWTH * size + UNPACKING_BYTES, incoming->reserved,
-                         OFFRAMP_OK};
-    ProtobufCAllocator allocator = {take_memory, leave_to_region, &unpacker};
-    *message = NULL;
-    if (incoming->is_dropped)
-        unpacker.status = FAIL(OFFRAMP_BUSY, "other frames are using all of the node's --frame-memory");
-    else
-        *message = protobuf_c_message_unpack(type, &allocator, size, incoming->bytes);
-    *reserved = unpacker.reserved;
-    free(incoming->bytes);
-    *incoming = (Incoming){0};
-    TRY(unpacker.status);
-    return *message ? message_check(*message) : FAIL(OFFRAMP_INVALID, "the message is no %s", type->name);
 }
 
 void incoming_clear(Incoming *incoming, Node *node) {

@@ -23,10 +23,8 @@ OfframpStatus incoming_add(Incoming *incoming, Node *node, size_t most_bytes, co
                            size_t size, size_t *taken);
 bool incoming_is_whole(const Incoming *incoming);
 
-// Turns a whole message into a request in `region`, and begins anew. Whatever the outcome, the caller must
-// release `reserved` bytes of the node's memory. The message is NULL if the bytes could not be read at all.
-OfframpStatus incoming_unpack(Incoming *incoming, Node *node, const ProtobufCMessageDescriptor *type,
-                              Region *region, ProtobufCMessage **message, size_t *reserved);
+// As its prefix states it.
+size_t incoming_size(const Incoming *incoming);
 
 void incoming_clear(Incoming *incoming, Node *node);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "server/access/access.h"
 
 static double read_timeout_ms(const char *text) {
     static const char units[] = "HMSmun";
@@ -28,6 +29,10 @@ void metadata_add(Metadata *metadata, const char *name, const char *value) {
         metadata->timeout_ms = read_timeout_ms(value);
     else if (strcmp(name, "origin") == 0)
         metadata->has_origin = true;
+    else if (strcmp(name, "authorization") == 0)
+        snprintf(metadata->authorization, sizeof metadata->authorization, "%s", value);
+    else
+        metadata->is_forwarded |= header_shows_proxy(name);
 }
 
 void call_status_set(CallStatus *status, GrpcCode code, const char *message) {

@@ -7,12 +7,12 @@
 
 #include "server/api/errors.h"
 
-enum { PATH_BYTES = 128, STATUS_MESSAGE_BYTES = 2048 };
+enum { PATH_BYTES = 128, AUTHORIZATION_BYTES = 1024, STATUS_MESSAGE_BYTES = 2048 };
 
 // A zeroed one has seen no header.
 typedef struct {
-    char path[PATH_BYTES];
-    bool is_post, is_grpc, has_origin;
+    char path[PATH_BYTES], authorization[AUTHORIZATION_BYTES];
+    bool is_post, is_grpc, has_origin, is_forwarded;
     double timeout_ms; // 0 if there is none, and negative if it cannot be read.
 } Metadata;
 

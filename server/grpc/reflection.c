@@ -84,6 +84,6 @@ static OfframpStatus reflect(ApiCall *call) {
     }
 }
 
-static const ApiMethod methods[] = {{"ServerReflectionInfo", ROLE_DETECT, reflect, .is_two_way = true}};
+static const ApiMethod methods[] = {{"ServerReflectionInfo", ROLE_ANY_KEY, reflect, .is_two_way = true}};
 
 const ApiService reflection_service = {TYPE(server_reflection), methods, COUNT_OF(methods)};

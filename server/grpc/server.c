@@ -24,10 +24,13 @@ static void set_accepting(GrpcServer *server, bool is_accepting) {
 
 // With no room, clients wait in the kernel until a connection closes or the next sweep.
 static void accept_one(GrpcServer *server) {
-    const int socket = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct sockaddr_storage peer;
+    socklen_t length = sizeof peer;
+    const int socket =
+        accept4(server->listener, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
     const bool has_no_files = socket < 0 && (errno == EMFILE || errno == ENFILE);
     if (socket >= 0)
-        connection_open(server, socket);
+        connection_open(server, socket, &peer);
     if (has_no_files || server->connection_count >= MOST_CONNECTIONS)
         set_accepting(server, false);
     server->sweep_at = fmin(server->sweep_at, clock_ms() + SWEEP_MS);
@@ -133,6 +136,7 @@ OfframpStatus grpc_server_start(Node *node, const Listener *listener, GrpcServer
     if (!server)
         return FAIL_NO_MEMORY();
     server->node = node;
+    server->tls = listener->tls;
     server->listener = listener->socket;
     server->poller = epoll_create1(EPOLL_CLOEXEC);
     server->sweep_at = server->close_at = INFINITY;

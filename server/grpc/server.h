@@ -8,7 +8,7 @@
 typedef struct GrpcServer GrpcServer;
 
 // It takes the listener's socket.
-OfframpStatus grpc_server_start(Node *node, const Listener *listener, GrpcServer **server);
+OfframpStatus grpc_server_start(Node *node, const Listener *listener, GrpcServer **started);
 
 // Sends GOAWAY and the replies that are due, and closes every connection. The node must have been drained.
 void grpc_server_stop(GrpcServer *server);

@@ -9,6 +9,7 @@
 #include "server/grpc/mailbox.h"
 #include "server/grpc/metadata.h"
 #include "server/grpc/server.h"
+#include "server/grpc/wire.h"
 
 // A connection with no calls is closed after this long, and so is a call whose request has stalled.
 #define IDLE_MS 60000.0
@@ -25,6 +26,7 @@ typedef struct Call {
     Stream *stream; // NULL once nobody waits for it.
     atomic_bool is_abandoned;
     Region region;
+    uint8_t *bytes; // Of the request.
     bool is_running, is_feeding;
     Letter letter;
     STAILQ_ENTRY(Call) link;
@@ -36,6 +38,7 @@ struct Stream {
     Metadata metadata;
     const ApiMethod *method;
     const ProtobufCMessageDescriptor *request_type;
+    Grant grant;
     double deadline_at, heard_at;
 
     Fifo backlog; // What came while the stream had enough to do. The client's window bounds it.
@@ -52,7 +55,8 @@ struct Stream {
 
 struct Connection {
     GrpcServer *server;
-    int socket;
+    Wire wire;
+    struct sockaddr_storage peer;
     nghttp2_session *session;
     Fifo unsent;
     bool awaits_room; // In the socket.
@@ -64,6 +68,7 @@ struct Connection {
 
 struct GrpcServer {
     Node *node;
+    const Tls *tls;
     int listener, poller;
     bool is_accepting;
     pthread_t thread;
@@ -107,7 +112,7 @@ double stream_check_time(Stream *stream, double now);
 // ---- connection.c
 
 // It takes the socket, and closes it on failure.
-void connection_open(GrpcServer *server, int socket);
+void connection_open(GrpcServer *server, int socket, const struct sockaddr_storage *peer);
 void connection_close(Connection *connection);
 
 void connection_read(Connection *connection);

@@ -121,7 +121,9 @@ static void reply_from_feed(Stream *stream, ApiCall *call) {
     for (bool has_more = true; has_more && !stream->is_ending && stream->replies.size < MOST_REPLY_BYTES;) {
         Region region = {0};
         ProtobufCMessage *message = NULL;
-        const OfframpStatus status = call->method->next(call, &region, &message);
+        OfframpStatus status = api_call_check_grant(call);
+        if (status == OFFRAMP_OK)
+            status = call->method->next(call, &region, &message);
         has_more = message != NULL;
         if (status != OFFRAMP_OK)
             fail(stream, status, offramp_error());
@@ -148,10 +150,20 @@ static void reply_to_calls(Stream *stream) {
 
 // ---- Reading
 
+// Only a caller with a key is told which methods there are not.
+static OfframpStatus authorize(Stream *stream) {
+    const Caller caller = {.key = bearer_key(stream->metadata.authorization),
+                           .peer = (const struct sockaddr *)&stream->connection->peer,
+                           .is_forwarded = stream->metadata.is_forwarded};
+    return access_check(node_access(node_of(stream)), stream->method ? stream->method->role : ROLE_ANY_KEY,
+                        &caller, &stream->grant);
+}
+
 void stream_take_headers(Stream *stream) {
     const Metadata *metadata = &stream->metadata;
     GrpcServer *server = stream->connection->server;
     stream->method = services_find(metadata->path, &stream->request_type);
+    const OfframpStatus access = authorize(stream);
     if (!metadata->is_post) {
         end_with(stream, "405", GRPC_INTERNAL, "this port takes gRPC, whose requests are POSTs");
     } else if (!metadata->is_grpc) {
@@ -159,6 +171,8 @@ void stream_take_headers(Stream *stream) {
                  "this port takes gRPC, whose content-type is application/grpc");
     } else if (metadata->has_origin) {
         stream_end(stream, GRPC_PERMISSION_DENIED, "a web page may not use this port");
+    } else if (access != OFFRAMP_OK) {
+        fail(stream, access, offramp_error());
     } else if (!stream->method) {
         fail_set_message("there is no method %s", metadata->path);
         stream_end(stream, GRPC_UNIMPLEMENTED, offramp_error());

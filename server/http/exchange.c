@@ -51,6 +51,8 @@ void respond_with_error(Exchange *exchange, unsigned code, const char *name, con
 void respond_with_failure(Exchange *exchange, OfframpStatus status, const char *message) {
     const ErrorKind *kind = api_report_error(exchange->node, status, message);
     respond_with_error(exchange, kind->http, kind->name, message);
+    if (status == OFFRAMP_UNAUTHENTICATED && exchange->response)
+        MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (status == OFFRAMP_BUSY && exchange->response) {
         char seconds[16];
         snprintf(seconds, sizeof seconds, "%d",

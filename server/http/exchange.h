@@ -24,6 +24,7 @@ typedef struct {
     // The OpenAPI document describes a route from its method, or else from its media type and a sentence.
     const ApiMethod *method;
     const char *type, *about;
+    const ProtobufCMessageDescriptor *query; // The fields of such a route's path and query, if it has any.
 } Route;
 
 // Another server's API, with its own routes and its own form of error.
@@ -32,6 +33,7 @@ typedef struct {
     const Route *routes;
     int count;
     json_t *(*describe_error)(json_t *message); // It takes the reference.
+    bool key_is_in_body; // Its handlers then call exchange_authorize.
 } Dialect;
 
 typedef struct {
@@ -57,7 +59,7 @@ struct Exchange {
     const char *body_message;
     bool refused_early; // The client may still be sending.
 
-    bool is_handled, is_queued;
+    bool is_authorized, is_handled, is_queued;
     atomic_bool
         may_resume; // Set by the first of two: the node when it is done, and the thread that suspends.
     struct MHD_Response *response;

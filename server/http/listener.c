@@ -35,31 +35,37 @@ static bool split_address(const char *address, char host[HOST_BYTES], int *port)
     return *port <= UINT16_MAX;
 }
 
-static bool parse_loopback(const char *host, int port, SocketAddress *address) {
+static bool parse_address(const char *host, int port, SocketAddress *address) {
     char inside[HOST_BYTES];
     if (*host == '[') {
         snprintf(inside, sizeof inside, "%.*s", (int)strcspn(host + 1, "]"), host + 1);
         address->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
-        return inet_pton(AF_INET6, inside, &address->v6.sin6_addr) == 1 &&
-               IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+        return inet_pton(AF_INET6, inside, &address->v6.sin6_addr) == 1;
     }
     address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-    return inet_pton(AF_INET, strcasecmp(host, "localhost") ? host : "127.0.0.1", &address->v4.sin_addr) ==
-               1 &&
-           ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return inet_pton(AF_INET, strcasecmp(host, "localhost") ? host : "127.0.0.1", &address->v4.sin_addr) == 1;
+}
+
+static bool is_loopback(const SocketAddress *address) {
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+    return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static bool parse_host(const char *host, SocketAddress *address) {
+    char name[HOST_BYTES];
+    int port;
+    return split_address(host, name, &port) && parse_address(name, 0, address);
 }
 
 bool host_is_loopback(const char *host) {
-    char name[HOST_BYTES];
-    int port;
     SocketAddress address;
-    return split_address(host, name, &port) && parse_loopback(name, 0, &address);
+    return parse_host(host, &address) && is_loopback(&address);
 }
 
-bool origin_matches_host(const char *origin, const char *host) {
-    static const char scheme[] = "http://";
-    return strncasecmp(origin, scheme, sizeof scheme - 1) == 0 &&
-           strcasecmp(origin + sizeof scheme - 1, host) == 0;
+bool host_is_address(const char *host) {
+    SocketAddress address;
+    return parse_host(host, &address);
 }
 
 OfframpStatus listener_open(const char *text, Listener *listener) {
@@ -68,10 +74,10 @@ OfframpStatus listener_open(const char *text, Listener *listener) {
     SocketAddress address = {0};
     if (!split_address(text, host, &port) || port == NO_PORT)
         return FAIL(OFFRAMP_INVALID, "\"%s\" is not HOST:PORT, such as 127.0.0.1:8640 or [::1]:8640", text);
-    if (!parse_loopback(host, port, &address))
-        return FAIL(OFFRAMP_UNSUPPORTED,
-                    "cannot listen on %s: a node has no keys, so it takes only a loopback address, such as "
-                    "127.0.0.1, localhost or [::1]",
+    if (!parse_address(host, port, &address))
+        return FAIL(OFFRAMP_INVALID,
+                    "cannot listen on %s: the host must be localhost or an IP address, such as 0.0.0.0 for "
+                    "every network",
                     text);
     const int on = 1, made = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     socklen_t length = sizeof address;
@@ -83,7 +89,7 @@ OfframpStatus listener_open(const char *text, Listener *listener) {
             close(made);
         return OFFRAMP_SYSTEM;
     }
-    listener->socket = made;
+    *listener = (Listener){.socket = made, .is_loopback = is_loopback(&address)};
     snprintf(listener->address, sizeof listener->address, "%s:%d", host,
              ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port));
     return OFFRAMP_OK;

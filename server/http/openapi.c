@@ -1,6 +1,7 @@
 #include "server/http/openapi.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "proto/schema.h"
@@ -12,7 +13,7 @@ typedef ProtobufCFieldDescriptor Field;
 
 static json_t *refer_to(json_t *schemas, const Type *type);
 
-static json_t *value_schema(json_t *schemas, const Field *field) {
+static json_t *type_schema(json_t *schemas, const Field *field) {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
         return refer_to(schemas, field->descriptor);
@@ -29,6 +30,19 @@ static json_t *value_schema(json_t *schemas, const Field *field) {
     }
 }
 
+static json_t *value_schema(json_t *schemas, const Type *type, const Field *field) {
+    static const char from[] = "From ", to[] = " to ";
+    json_t *schema = type_schema(schemas, field);
+    const char *comment = schema_comment(type->name, field->name),
+               *range = comment ? strstr(comment, from) : NULL;
+    char *rest = NULL;
+    const double least = range ? strtod(range + strlen(from), &rest) : 0;
+    if (rest && strncmp(rest, to, strlen(to)) == 0)
+        json_object_update_new(
+            schema, json_pack("{s:f, s:f}", "minimum", least, "maximum", strtod(rest + strlen(to), NULL)));
+    return schema;
+}
+
 static json_t *described(json_t *object, const char *description) {
     if (description)
         json_object_set_new(object, "description", json_string(description));
@@ -37,7 +51,7 @@ static json_t *described(json_t *object, const char *description) {
 
 // A request may give null for any field that is not required. A reply never does.
 static json_t *field_schema(json_t *schemas, const Type *type, const Field *field, bool is_in_request) {
-    json_t *schema = value_schema(schemas, field);
+    json_t *schema = value_schema(schemas, type, field);
     if (field->label == PROTOBUF_C_LABEL_REPEATED)
         schema = json_pack("{s:s, s:o}", "type", "array", "items", schema);
     if (is_in_request && field->label != PROTOBUF_C_LABEL_REQUIRED)
@@ -97,20 +111,23 @@ static bool is_in_path(const char *path, const Field *field) {
     return strstr(path, parameter) != NULL;
 }
 
-static json_t *describe_parameters(json_t *schemas, const ApiMethod *method) {
-    const Type *type = request_of(method);
+static json_t *describe_parameters(json_t *schemas, const Route *route) {
+    const ApiMethod *method = route->method;
+    const Type *type = method ? request_of(method) : route->query;
+    if (!type)
+        return NULL;
+    const bool has_no_query = method && (method->refuses_query || (method->body && !body_of(method)));
     json_t *parameters = json_array();
     for (const Field *field = type->fields; field < type->fields + type->n_fields; field++) {
-        const bool in_path = is_in_path(method->path, field);
+        const bool in_path = is_in_path(route->path, field);
         const bool fits_query = field->label != PROTOBUF_C_LABEL_REPEATED &&
                                 field->type != PROTOBUF_C_TYPE_BYTES &&
                                 field->type != PROTOBUF_C_TYPE_MESSAGE;
-        const bool body_has_it = method->body && !body_of(method);
-        if (!in_path && (!fits_query || method->refuses_query || body_has_it))
+        if (!in_path && (!fits_query || has_no_query))
             continue;
         json_t *parameter =
             json_pack("{s:s, s:s, s:b, s:o}", "name", field->name, "in", in_path ? "path" : "query",
-                      "required", in_path, "schema", value_schema(schemas, field));
+                      "required", in_path, "schema", value_schema(schemas, type, field));
         json_array_append_new(parameters, described(parameter, schema_comment(type->name, field->name)));
     }
     return parameters;
@@ -157,7 +174,7 @@ static json_t *describe_operation(json_t *schemas, const Route *route) {
     json_t *operation = json_pack(
         "{s:o, s:s*, s:o*, s:o*, s:{s:{s:s, s:o}, s:{s:s, s:o}}}", "operationId", operation_id(route),
         "description", method ? schema_comment(offramp_service.type->name, method->name) : route->about,
-        "parameters", method ? describe_parameters(schemas, method) : NULL, "requestBody",
+        "parameters", describe_parameters(schemas, route), "requestBody",
         method && method->body ? describe_body(schemas, method) : NULL, "responses", "200", "description",
         "Done.", "content", reply, "default", "description", "Refused, with a message that names the cause.",
         "content", error);

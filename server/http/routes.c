@@ -100,27 +100,38 @@ static void respond_with_paths(Exchange *exchange, const char *path) {
     respond_with_failure(exchange, OFFRAMP_NOT_FOUND, offramp_error());
 }
 
+// The first pattern that matches, unless another goes on from where that one ends. NULL if none matches.
+static const char *choose_pattern(const Dialect *dialect, const char *path) {
+    const char *pattern = NULL;
+    Route route;
+    Match matches[MOST_PATH_PARAMETERS];
+    for (int place = 0, count; next_in(dialect, &place, &route);)
+        if ((!pattern || strncmp(pattern, route.path, strlen(pattern)) == 0) &&
+            path_matches(route.path, path, matches, &count))
+            pattern = route.path;
+    return pattern;
+}
+
 void route_find(Exchange *exchange, const char *verb, const char *path) {
     const char *wanted = strcmp(verb, "HEAD") == 0 ? "GET" : verb;
-    const char *pattern = NULL; // The first that matches. A later and looser one has no say.
+    const char *pattern = choose_pattern(exchange->dialect, path);
+    if (!pattern) {
+        respond_with_paths(exchange, path);
+        return;
+    }
     char allowed[64] = "";
     Route route;
     for (int place = 0; next_in(exchange->dialect, &place, &route);) {
         Match matches[MOST_PATH_PARAMETERS];
         int count;
-        if ((pattern && strcmp(pattern, route.path) != 0) || !path_matches(route.path, path, matches, &count))
+        if (strcmp(pattern, route.path) != 0 || !path_matches(route.path, path, matches, &count))
             continue;
         if (strcmp(route.verb, wanted) == 0) {
             take_route(exchange, &route, matches, count);
             return;
         }
-        pattern = route.path;
         const size_t length = strlen(allowed);
         snprintf(allowed + length, sizeof allowed - length, "%s%s", length ? ", " : "", route.verb);
-    }
-    if (!pattern) {
-        respond_with_paths(exchange, path);
-        return;
     }
     fail_set_message("%.100s takes %s, not %.20s", path, allowed, verb);
     respond_with_error(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "wrong_method", offramp_error());

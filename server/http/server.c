@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fail.h"
 #include "server/http/body.h"
+#include "server/http/guard.h"
 #include "server/http/linger.h"
 #include "server/http/routes.h"
 
@@ -40,16 +41,18 @@ static enum MHD_Result send_response(Exchange *exchange) {
                               : MHD_NO;
 }
 
-// A page on another site can make a browser send requests here, under this machine's name or under its own.
-static void check_site(Exchange *exchange) {
-    const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
-    const char *origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN);
-    if (host && !host_is_loopback(host))
-        respond_with_error(exchange, MHD_HTTP_FORBIDDEN, "forbidden",
-                           "the Host header must be localhost or a loopback address");
-    else if (origin && !(host && origin_matches_host(origin, host)))
-        respond_with_error(exchange, MHD_HTTP_FORBIDDEN, "forbidden",
-                           "the Origin header names another site, whose pages may not use this node");
+// Only a caller with a key is told which paths there are.
+static void admit(Exchange *exchange, const char *method, const char *path) {
+    exchange->route.role = ROLE_ANY_KEY;
+    route_find(exchange, method, path);
+    OfframpStatus status = exchange_guard(exchange);
+    if (status == OFFRAMP_OK && !exchange->code)
+        status = body_check_headers(exchange);
+    if (status == OFFRAMP_OK)
+        return;
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    respond_with_failure(exchange, status, offramp_error());
 }
 
 static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connection, const char *path,
@@ -68,12 +71,7 @@ static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connecti
                                         .region = &exchange->region,
                                         .done = resume_if_second,
                                         .is_abandoned = has_hung_up};
-    check_site(exchange);
-    if (!exchange->code)
-        route_find(exchange, method, path);
-    const OfframpStatus status = exchange->code ? OFFRAMP_OK : body_check_headers(exchange);
-    if (status != OFFRAMP_OK)
-        respond_with_failure(exchange, status, offramp_error());
+    admit(exchange, method, path);
     exchange->refused_early = exchange->code != 0;
     return exchange->refused_early ? send_response(exchange) : MHD_YES;
 }
@@ -138,15 +136,19 @@ OfframpStatus http_server_start(Node *node, const Listener *listener, int thread
     if (!server)
         return FAIL_NO_MEMORY();
     server->node = node;
+    const Tls *tls = listener->tls;
     const struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0, NULL},
+        {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? (void *)tls->certificate : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? (void *)tls->key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, tls ? (void *)tls->priorities : NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
                                       on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
                                       MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->daemon) {

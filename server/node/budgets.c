@@ -6,8 +6,10 @@
 #include "proto/json.h"
 #include "server/node/state.h"
 
+#define BATTERY_KIND "battery"
+
 OfframpStatus node_get_budget(Node *node, const char *source, Region *region, ApiBudget **budget) {
-    TRY(scope_check_name(source));
+    TRY(check_source_name(source));
     node_lock(node);
     const Scope *scope = scope_find(node, source);
     const OfframpStatus status = rules_state(scope ? &scope->rules : &NO_RULES, region, budget);
@@ -68,6 +70,15 @@ static void apply(Node *node, Scope *scope, Rules *rules, double spent) {
     usage_restart(&scope->usage, node->scheduler.moment.now);
 }
 
+// It names the battery, so that what was spent of one is never taken for another's.
+static OfframpStatus save_battery(Node *node, const char *name, const Budget *budget, double spent) {
+    char json[128];
+    snprintf(json, sizeof json, "[%.17g, %.17g, %.17g]", budget->battery_joules, budget->battery_until_unix_ms,
+             spent);
+    return settings_store_put(node_store(node), BATTERY_KIND, name,
+                              is_set(budget->battery_joules) ? json : NULL);
+}
+
 // The settings lock keeps the scope's rules still, and frames go on while the disk is written.
 static OfframpStatus change(Node *node, Scope *scope, Rules *rules) {
     double spent;
@@ -75,8 +86,10 @@ static OfframpStatus change(Node *node, Scope *scope, Rules *rules) {
     const OfframpStatus status = check_change(node, scope, rules, &spent);
     node_unlock(node);
     TRY(status);
-    if (node->store)
-        TRY(settings_store_put_budget(node->store, &(StoredBudget){scope->name, rules->stated, spent}));
+    TRY(settings_store_put(node_store(node), BUDGET_KIND, scope->name, rules->stated));
+    if (!budget_same_battery(&rules->budget, &scope->rules.budget) &&
+        save_battery(node, scope->name, &rules->budget, spent) != OFFRAMP_OK)
+        LOG_WARNING("a new battery was not saved: %s", offramp_error());
     node_lock(node);
     apply(node, scope, rules, spent);
     node_unlock(node);
@@ -95,7 +108,7 @@ static OfframpStatus update_scope(Node *node, Scope *scope, const ApiBudgetUpdat
 
 OfframpStatus node_update_budget(Node *node, const ApiBudgetUpdate *update, Region *region,
                                  ApiBudget **budget) {
-    TRY(scope_check_name(update->source));
+    TRY(check_source_name(update->source));
     Scope *scope;
     node_lock(node);
     OfframpStatus status = scope_hold(node, update->source, &scope);
@@ -111,7 +124,7 @@ OfframpStatus node_update_budget(Node *node, const ApiBudgetUpdate *update, Regi
 }
 
 OfframpStatus node_boost(Node *node, ApiBoostRequest *request) {
-    TRY(scope_check_name(request->source));
+    TRY(check_source_name(request->source));
     TRY(check_range("seconds", API_GET(request, seconds, NAN), 0, MAX_BOOST_SECONDS));
     Scope *scope;
     node_lock(node);
@@ -129,41 +142,54 @@ OfframpStatus node_boost(Node *node, ApiBoostRequest *request) {
 }
 
 // Times and idle power are not checked again: they pass, and a node must come back after a restart.
-static OfframpStatus restore(Node *node, const StoredBudget *stored, Region *region) {
+static OfframpStatus restore(Node *node, const char *source, const char *json, Region *region) {
     ApiBudget *stated;
     Rules rules;
     Scope *scope;
-    TRY(rules_state(&(Rules){.stated = (char *)stored->json}, region, &stated));
-    TRY(scope_hold(node, *stored->source ? stored->source : NULL, &scope));
+    TRY(check_source_name(source));
+    TRY(rules_state(&(Rules){.stated = (char *)json}, region, &stated));
+    TRY(scope_hold(node, source, &scope));
     scope->holds--;
     TRY(rules_read(node->model, stated, &rules));
-    apply(node, scope, &rules, stored->battery_spent_joules);
-    scheduler_account(&node->scheduler, scope->source)->battery_spent_joules = stored->battery_spent_joules;
+    apply(node, scope, &rules, 0);
     return OFFRAMP_OK;
 }
 
-static OfframpStatus restore_or_explain(void *context, const StoredBudget *stored) {
+static OfframpStatus restore_budget(void *context, const char *name, const char *json) {
     Node *node = context;
     Region region = {0};
     node_lock(node);
-    const OfframpStatus status = restore(node, stored, &region);
+    const OfframpStatus status = restore(node, *name ? name : NULL, json, &region);
     node_unlock(node);
     region_free(&region);
     if (status == OFFRAMP_OK)
         return status;
-    return FAIL(status,
-                "the stored budget of %s%s does not suit this model, so change it under the old model or "
-                "use another --state-dir: %s",
-                *stored->source ? "source " : "the node", stored->source, offramp_error());
+    return FAIL(status, "the budget of %s%s cannot hold: %s; set one that can in the --config file",
+                *name ? "source " : "the node", name, offramp_error());
+}
+
+static OfframpStatus restore_battery(void *context, const char *name, const char *text) {
+    Node *node = context;
+    json_auto_t *json = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
+    Budget saved = NO_BUDGET;
+    double spent;
+    if (json_unpack(json, "[F, F, F]", &saved.battery_joules, &saved.battery_until_unix_ms, &spent) != 0)
+        return FAIL(OFFRAMP_INVALID, "a stored battery is damaged");
+    node_lock(node);
+    Scope *scope = scope_find(node, *name ? name : NULL);
+    if (scope && budget_same_battery(&saved, &scope->rules.budget))
+        scheduler_account(&node->scheduler, scope->source)->battery_spent_joules =
+            scope->battery_saved_joules = spent;
+    node_unlock(node);
+    return OFFRAMP_OK;
 }
 
 OfframpStatus budgets_restore(Node *node) {
-    return node->store ? settings_store_each_budget(node->store, restore_or_explain, node) : OFFRAMP_OK;
+    TRY(settings_store_each(node_store(node), BUDGET_KIND, restore_budget, node));
+    return settings_store_each(node_store(node), BATTERY_KIND, restore_battery, node);
 }
 
 void budgets_save_batteries(Node *node, double least_share) {
-    if (!node->store)
-        return;
     // A scope with a budget keeps its place and its rules while the settings lock is held.
     Scope *changed[MAX_SOURCES + 1];
     int count = 0;
@@ -181,9 +207,8 @@ void budgets_save_batteries(Node *node, double least_share) {
     }
     node_unlock(node);
     for (int i = 0; i < count; i++) {
-        const StoredBudget stored = {changed[i]->name, changed[i]->rules.stated,
-                                     changed[i]->battery_saved_joules};
-        if (settings_store_put_budget(node->store, &stored) != OFFRAMP_OK)
+        const Scope *scope = changed[i];
+        if (save_battery(node, scope->name, &scope->rules.budget, scope->battery_saved_joules) != OFFRAMP_OK)
             LOG_WARNING("what a battery has spent was not saved: %s", offramp_error());
     }
     pthread_mutex_unlock(&node->settings_lock);

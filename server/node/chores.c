@@ -89,13 +89,13 @@ void audit_consider(Worker *worker, const Job *job, const PipelineAnswer *answer
     if (scope->audits_due < 1 || !scheduler_can_spare(&node->scheduler, scope->source, ms) ||
         node_reserve_bytes(node, job->frame.size) != OFFRAMP_OK)
         return;
-    void *bytes = malloc(job->frame.size);
-    if (!bytes) {
+    audit->region = (Region){0};
+    audit->frame = job->frame;
+    if (frame_keep(&audit->frame, &audit->region) != OFFRAMP_OK) {
+        region_free(&audit->region);
         node_release_bytes(node, job->frame.size);
         return;
     }
-    audit->frame =
-        (Frame){memcpy(bytes, job->frame.bytes, job->frame.size), job->frame.size, job->frame.info};
     audit->run = (PipelineRun){best, job->min_score, job->max_detections, NULL, must_give_way, worker};
     audit->cheap_count = MIN(answer->count, AUDITED_DETECTIONS);
     for (int i = 0; i < audit->cheap_count; i++)
@@ -118,7 +118,7 @@ void audit_run(Worker *worker, Audit *audit) {
     Work work;
     const bool ran = attempt_chore(worker, &audit->frame, &audit->run, &best, &work) == OFFRAMP_OK;
     const double agreed = ran ? agreement(audit->cheap, audit->cheap_count, best.detections, best.count) : 0;
-    free((void *)audit->frame.bytes);
+    region_free(&audit->region);
     node_release_bytes(node, audit->frame.size);
 
     node_lock(node);

@@ -13,6 +13,7 @@ void chore_time_paths(Worker *worker);
 
 // A cheap answer and its frame, kept after the client has had its reply.
 typedef struct {
+    Region region; // Holds what the frame points at.
     Frame frame;
     PipelineRun run;
     OfframpDetection cheap[AUDITED_DETECTIONS];

@@ -65,7 +65,7 @@ double decode_guess_ms(const Frame *frame) {
     static const struct {
         const char *format;
         double ns_per_byte, ns_per_pixel;
-    } paces[] = {{"JPEG", 5, 0.7}, {"PNG", 5, 5}, {"WebP", 30, 5}, {"BMP", 0, 1.5}};
+    } paces[] = {{"JPEG", 5, 0.7}, {"PNG", 5, 5}, {"WebP", 30, 5}, {"BMP", 0, 1.5}, {"video", 0, 0}};
     int i = 0;
     while (i < COUNT_OF(paces) - 1 && strcmp(paces[i].format, frame->info.format) != 0)
         i++;

@@ -33,11 +33,11 @@ OfframpStatus check_model_name(const char *name) {
 static OfframpStatus check_request(const Node *node, const DetectCall *call) {
     const ApiDetectRequest *request = call->request;
     TRY(check_model_name(request->model));
-    if (call->task != node->model->info->task)
+    if (!call->decoded && call->task != node->model->info->task)
         return FAIL(OFFRAMP_IMPOSSIBLE, call->task == OFFRAMP_DETECTOR
                                             ? "the model is a classifier; use classify"
                                             : "the model is a detector; use detect");
-    TRY(scope_check_name(request->source));
+    TRY(check_source_name(request->source));
     if (request->frame_id && strlen(request->frame_id) > MAX_FRAME_ID_BYTES)
         return FAIL(OFFRAMP_INVALID, "frame_id is longer than %d bytes", MAX_FRAME_ID_BYTES);
     double captured;
@@ -61,7 +61,10 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
     const ApiDetectRequest *request = call->request;
     TRY(check_request(node, call));
     TRY(request_terms(&node->model->z, request, &job->ticket.request));
-    TRY(frame_probe(request->image.data, request->image.len, &job->frame));
+    if (call->decoded)
+        job->frame = *call->decoded;
+    else
+        TRY(frame_probe(request->image.data, request->image.len, &job->frame));
     TRY(check_memory(node, &job->frame));
     const OfframpImageInfo *info = &job->frame.info;
     TRY(cost_table_look_up(node->costs, info, job->gmacs));
@@ -72,6 +75,7 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
     job->ticket.decode_guess_ms = decode_guess_ms(&job->frame);
     job->ticket.bytes = job->frame.size;
     job->ticket.arrived_at = call->arrived_at;
+    job->ticket.period_ms = call->period_ms;
     job->ticket.aim_ms = call->aim_ms;
     return OFFRAMP_OK;
 }
@@ -117,6 +121,21 @@ bool node_detect(Node *node, DetectCall *call) {
     return status == OFFRAMP_OK;
 }
 
+double node_charge_source(Node *node, const char *source, double spent_cpu_ms, double coming_cpu_ms) {
+    double wait_ms = 0;
+    Scope *scope;
+    node_lock(node);
+    // With no room for the source, its frame will be refused and say so.
+    if (scope_hold(node, source, &scope) == OFFRAMP_OK) {
+        scheduler_charge(&node->scheduler, scope->source, spent_cpu_ms);
+        scope_count(node, scope, (Tally){.cpu_ms = spent_cpu_ms});
+        wait_ms = scheduler_wait_ms(&node->scheduler, scope->source, coming_cpu_ms);
+        scope->holds--;
+    }
+    node_unlock(node);
+    return wait_ms;
+}
+
 void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause) {
     record_failure(node, job->call, job->scope, status, cause);
     STAILQ_INSERT_TAIL(&node->ended, job, ended_link);
@@ -131,6 +150,11 @@ static void learn_from_answer(Node *node, Scope *scope, const Ticket *ticket, co
         Account *account = scheduler_account(&node->scheduler, scope->source);
         account->boost_until = MAX(account->boost_until, now + scope->rules.boost_seconds * 1e3);
     }
+}
+
+static void acknowledge(void *context) {
+    DetectCall *call = context;
+    call->done(call);
 }
 
 void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *work, ApiResult *result) {
@@ -151,12 +175,12 @@ void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *
     metrics_count_answer(&node->metrics, ticket->row, ticket->reason, tally.latency_ms,
                          moment->now > ticket->deadline_at);
 
-    result->id = ++node->last_result_id;
     result->cost->joules = (float)tally.frame_joules;
     result->cost->energy_source = (char *)node->meter.source;
     if (quality < ticket->floor - ACCURACY_TOLERANCE)
         API_SET(result, below_min_accuracy, true);
     job->call->result = result;
     job->scope->holds--;
-    STAILQ_INSERT_TAIL(&node->ended, job, ended_link);
+    job->entry = (ResultEntry){.result = result, .done = acknowledge, .context = job->call};
+    result_log_append(node->results, &job->entry);
 }

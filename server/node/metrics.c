@@ -2,6 +2,7 @@
 #include "server/node/metrics.h"
 
 #include "base/numbers.h"
+#include "server/node/prometheus.h"
 #include "server/node/state.h"
 
 static const double bucket_ms[LATENCY_BUCKETS] = {2.5, 5,   10,  20,  35,   50,   75,
@@ -16,27 +17,6 @@ void metrics_count_answer(Metrics *metrics, int row, Reason reason, double laten
     metrics->by_row[row]++;
     metrics->by_reason[reason]++;
     metrics->late += late;
-}
-
-typedef struct {
-    FILE *to;
-    const char *name;
-} Family;
-
-static Family family(FILE *to, const char *name, const char *type, const char *help) {
-    fprintf(to, "# HELP offramp_%s %s\n# TYPE offramp_%s %s\n", name, help, name, type);
-    return (Family){to, name};
-}
-
-static void sample(Family of, double value) {
-    fprintf(of.to, "offramp_%s %.15g\n", of.name, value);
-}
-
-static void labelled(Family of, const char *label, const char *text, double value) {
-    fprintf(of.to, "offramp_%s{%s=\"", of.name, label);
-    for (const char *c = text; *c; c++)
-        fprintf(of.to, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
-    fprintf(of.to, "\"} %.15g\n", value);
 }
 
 static void write_latency(const Metrics *metrics, FILE *to) {
@@ -113,7 +93,25 @@ static void write_by_source(const Node *node, Family of, double (*value_of)(cons
     }
 }
 
+static void write_results(const Node *node, FILE *to) {
+    Region region = {0};
+    const ApiResultLogStatus *log = result_log_status(node->results, &region);
+    const ApiMqttStatus *mqtt = node->mqtt ? mqtt_publisher_status(node->mqtt, &region) : NULL;
+    if (log) {
+        sample(family(to, "results_bytes", "gauge", "The size of the results log."), (double)log->bytes);
+        sample(family(to, "results_unstored_total", "counter", "Answers that the log could not take."),
+               (double)log->unstored);
+    }
+    if (mqtt) {
+        sample(family(to, "mqtt_connected", "gauge", "1 while the broker is reached."), mqtt->connected);
+        sample(family(to, "mqtt_published_total", "counter", "Results that the broker has acknowledged."),
+               (double)mqtt->published);
+    }
+    region_free(&region);
+}
+
 void node_write_metrics(Node *node, FILE *to) {
+    write_results(node, to);
     node_lock(node);
     write_frames(node, to);
     write_costs(node, to);

@@ -14,6 +14,9 @@
 // Frames that are not done this long after a stop begins are cancelled.
 #define DRAIN_MS 5000.0
 
+// A temporary file may well be in memory.
+enum { RESULTS_BYTES = 1000000000, TEMPORARY_RESULTS_BYTES = 50000000 };
+
 static OfframpStatus start_thread(pthread_t *thread, bool *started, void *(*run)(void *), void *argument) {
     const int error = pthread_create(thread, NULL, run, argument);
     *started = error == 0;
@@ -47,13 +50,20 @@ static OfframpStatus make_workers(Node *node) {
     return offramp_pool_create(node->options.threads, &node->pool);
 }
 
+static OfframpStatus open_results(Node *node) {
+    const NodeOptions *options = &node->options;
+    const int64_t usual_bytes = options->state_dir ? RESULTS_BYTES : TEMPORARY_RESULTS_BYTES;
+    TRY(result_log_open(options->state_dir, options->results_bytes < 0 ? usual_bytes : options->results_bytes,
+                        &node->results));
+    return mqtt_publisher_start(&options->mqtt, options->name, node->results, &node->mqtt);
+}
+
 static OfframpStatus start(Node *node) {
     node->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (node->alarm < 0)
         return FAIL(OFFRAMP_SYSTEM, "cannot make a timer: %s", strerror(errno));
     TRY(start_accounts(node));
-    if (node->options.state_dir)
-        TRY(settings_store_open(node->options.state_dir, &node->store));
+    TRY(open_results(node));
     TRY(make_workers(node));
     TRY(chore_warm_up(node->workers));
     TRY(budgets_restore(node));
@@ -102,10 +112,27 @@ void node_drain(Node *node) {
     while (has_frames(node))
         pthread_cond_wait(&node->drained, &node->lock);
     pthread_mutex_unlock(&node->lock);
+    result_log_finish(node->results);
 }
 
 bool node_is_draining(const Node *node) {
     return atomic_load(&node->is_draining);
+}
+
+SettingsStore *node_store(const Node *node) {
+    return node->options.store;
+}
+
+ResultLog *node_results(const Node *node) {
+    return node->results;
+}
+
+Streams *node_streams(const Node *node) {
+    return node->options.streams;
+}
+
+const Access *node_access(const Node *node) {
+    return node->options.access;
 }
 
 static void stop_threads(Node *node) {
@@ -133,6 +160,8 @@ void node_close(Node *node) {
     if (!node)
         return;
     stop_threads(node);
+    mqtt_publisher_stop(node->mqtt);
+    result_log_close(node->results);
     for (int i = 0; node->workers && i < node->options.threads; i++)
         pipeline_worker_free(node->workers[i].pipeline);
     free(node->workers);
@@ -143,7 +172,6 @@ void node_close(Node *node) {
         free(node->sources[i]);
     }
     rules_free(&node->own.rules);
-    settings_store_close(node->store);
     meter_close(&node->meter);
     if (node->alarm >= 0)
         close(node->alarm);

@@ -6,26 +6,40 @@
 
 #include <stdio.h>
 
+#include "pipeline/frame.h"
 #include "pipeline/model.h"
 #include "proto/api.h"
+#include "server/access/access.h"
+#include "server/mqtt/publisher.h"
 #include "server/node/meter.h"
 
 typedef struct Node Node;
+typedef struct Streams Streams;
 
 typedef struct {
     const char *name;
     int threads;
     size_t frame_bytes;    // For request bodies and decoding together.
     const char *state_dir; // NULL to keep nothing across a restart.
+    SettingsStore *store;
+    const Access *access;
+    Streams *streams;
     MeterOptions meter;
+    int64_t results_bytes; // Negative for the default.
+    MqttOptions mqtt;
 } NodeOptions;
 
-// Returns once the path that most frames get has run. The model and the options' strings must outlast it.
+// Returns once the path that most frames get has run. The model and what the options point at must outlast it.
 OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **opened);
 
 // Refuses new frames, and returns when those that it had are done. Any that need too long are cancelled.
 void node_drain(Node *node);
 bool node_is_draining(const Node *node);
+
+SettingsStore *node_store(const Node *node);
+ResultLog *node_results(const Node *node);
+Streams *node_streams(const Node *node);
+const Access *node_access(const Node *node);
 
 // No transport may be using it.
 void node_close(Node *node);
@@ -39,11 +53,13 @@ void node_release_bytes(Node *node, size_t bytes);
 // One frame. Until `done` is called, it and all that it points at belong to the node.
 typedef struct DetectCall {
     const ApiDetectRequest *request;
+    const Frame *decoded; // A stream's, in place of the request's image. It takes a model of any task.
+    double period_ms;     // How often that stream has a frame.
     OfframpTask task;
     double arrived_at; // On clock_ms, when the request began.
     double aim_ms;     // If set, the time to aim for, with a client that takes a refusal for an empty scene.
     Region *region;
-    // Called once, on any thread, and perhaps before node_detect has returned.
+    // Called once, on any thread, and perhaps before node_detect has returned. A result is in the log by then.
     void (*done)(struct DetectCall *call);
     // Whether the client has gone. A worker asks before the frame is decoded, and often while it runs.
     bool (*is_abandoned)(struct DetectCall *call);
@@ -57,7 +73,14 @@ typedef struct DetectCall {
 // Returns whether the frame was queued. If it was not, the outcome is filled in and `done` is not called.
 bool node_detect(Node *node, DetectCall *call);
 
+// Charges a source for CPU time spent on its frames outside the workers. Returns how long the average ceilings
+// need to make room for `coming_cpu_ms` more, which is infinite if a battery is empty.
+double node_charge_source(Node *node, const char *source, double spent_cpu_ms, double coming_cpu_ms);
+
 // ---- Budgets. A NULL source means the node.
+
+// In the store, a budget is a Budget message under its source's name. The node's own name is empty.
+#define BUDGET_KIND "budget"
 
 OfframpStatus node_get_budget(Node *node, const char *source, Region *region, ApiBudget **budget);
 

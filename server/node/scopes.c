@@ -1,26 +1,9 @@
 // The node's table of sources. One with no budget is forgotten when its place is needed.
-#include <ctype.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fail.h"
 #include "server/node/state.h"
-
-OfframpStatus scope_check_name(const char *name) {
-    if (!name)
-        return OFFRAMP_OK;
-    json_t *as_utf8 = json_string(name);
-    bool plain = as_utf8 && *name && strlen(name) <= SOURCE_NAME_BYTES;
-    json_decref(as_utf8);
-    for (const char *c = name; plain && *c; c++)
-        plain = !iscntrl((unsigned char)*c);
-    if (!plain)
-        return FAIL(OFFRAMP_INVALID,
-                    "a source's name must have 1 to %d bytes of UTF-8, and no control characters",
-                    SOURCE_NAME_BYTES);
-    return OFFRAMP_OK;
-}
 
 Scope *scope_find(Node *node, const char *name) {
     if (!name)

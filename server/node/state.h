@@ -13,12 +13,11 @@
 #include "server/node/node.h"
 #include "server/node/rules.h"
 #include "server/node/usage.h"
-#include "server/store/settings.h"
 
 #define MODEL_NAME "default"
 #define DEFAULT_SOURCE "default"
 
-enum { MAX_SOURCES = 256, MAX_SOURCE_BUDGETS = 192, SOURCE_NAME_BYTES = 128 };
+enum { MAX_SOURCES = 256, MAX_SOURCE_BUDGETS = 192 };
 
 // The node, or one source.
 typedef struct {
@@ -44,6 +43,7 @@ typedef struct Job {
     int max_detections;
     float gmacs[TRADEOFFS_MAX_ROWS];
     STAILQ_ENTRY(Job) ended_link;
+    ResultEntry entry;
 } Job;
 
 typedef struct {
@@ -67,6 +67,8 @@ struct Node {
     CostTable *costs;
     OfframpPool *pool;
     Worker *workers;
+    ResultLog *results;
+    MqttPublisher *mqtt; // NULL with no broker.
     Meter meter; // Only the keeper reads its sensor.
     Moment opened;
 
@@ -75,7 +77,6 @@ struct Node {
 
     // Taken before `lock`, and held while a setting is checked, stored and applied.
     pthread_mutex_t settings_lock;
-    SettingsStore *store; // NULL with no state folder.
 
     pthread_mutex_t lock;
     pthread_cond_t drained;
@@ -86,7 +87,6 @@ struct Node {
     Scope *sources[MAX_SOURCES];
     int source_count;
     STAILQ_HEAD(, Job) ended; // Their calls are told once the lock is free.
-    int64_t last_result_id;
     int rows_left_to_time; // A bound on the first worker's timing of paths. Only that worker uses it.
     Metrics metrics;
 
@@ -113,7 +113,6 @@ void alarm_set(Node *node, double at);
 // ---- scopes.c
 
 // A NULL name means the node. Finding gives NULL for a source that is not known.
-OfframpStatus scope_check_name(const char *name);
 Scope *scope_find(Node *node, const char *name);
 
 // Finds or adds a scope, and counts a hold on it for the caller to take off.

@@ -4,7 +4,7 @@
 #include "pipeline/reply.h"
 #include "server/node/state.h"
 
-enum { MOST_CHECKS = 10, MOST_NOTES = 5 };
+enum { MOST_CHECKS = 10, MOST_NOTES = 7 };
 
 // Averages are met within this, as are joules, which vary from frame to frame.
 #define AVERAGE_TOLERANCE 1.05
@@ -128,12 +128,14 @@ static void add_note(ApiStatus *status, bool applies, const char *note) {
 
 static void add_notes(const Node *node, ApiStatus *status) {
     const char *caveat = pipeline_model_caveat(node->model), *assumed = node->model->info->assumptions;
+    add_note(status, !status->results->storing && status->results->max_bytes > 0, "results are not being stored; results.error says why");
+    add_note(status, status->mqtt && status->mqtt->error, "results wait for the MQTT broker; mqtt.error says why");
     add_note(status, caveat, caveat);
     add_note(status, *assumed, assumed);
     add_note(status, node->sensor_is_silent, "the power sensor does not answer, so energy is estimated");
     add_note(status, node->own.rules.budget.max_watts <= node->scheduler.moment.idle_watts,
              "max_watts is under the machine's idle power, so every frame is refused");
-    add_note(status, !node->store && has_battery(node),
+    add_note(status, !node->options.state_dir && has_battery(node),
              "with no --state-dir, a restart forgets budgets and what a battery has spent");
 }
 
@@ -170,7 +172,9 @@ OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply) {
     status->frame_bytes = (int64_t)atomic_load(&node->frame_bytes);
     status->notes = REGION_NEW(region, char *, MOST_NOTES);
     status->energy = API_NEW(region, energy);
-    if (!status->notes || !status->energy)
+    status->results = result_log_status(node->results, region);
+    status->mqtt = node->mqtt ? mqtt_publisher_status(node->mqtt, region) : NULL;
+    if (!status->notes || !status->energy || !status->results || (node->mqtt && !status->mqtt))
         return FAIL_NO_MEMORY();
     status->energy->source = (char *)node->meter.source;
     status->energy->covers = node->meter.covers;

@@ -1,75 +1,36 @@
 #include "server/store/settings.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <sqlite3.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fail.h"
+#include "server/store/database.h"
+#include "server/store/folder.h"
 
-enum { FORMAT_VERSION = 1 };
-
-static const char schema[] = "CREATE TABLE budgets (source TEXT PRIMARY KEY NOT NULL, json TEXT NOT NULL,"
-                             "                      battery_spent_joules REAL NOT NULL) STRICT;"
-                             "PRAGMA user_version = 1;";
+static const char schema[] = "CREATE TABLE settings (kind TEXT NOT NULL, name TEXT NOT NULL,"
+                             "                       json TEXT NOT NULL, PRIMARY KEY (kind, name)) STRICT";
 
 struct SettingsStore {
+    pthread_mutex_t lock;
     sqlite3 *database;
-    char path[PATH_MAX];
+    int folder_lock;
 };
 
-static OfframpStatus check(const SettingsStore *store, int code) {
-    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
-        return OFFRAMP_OK;
-    return FAIL(OFFRAMP_SYSTEM, "%s: %s", store->path,
-                code == SQLITE_BUSY ? "another node is using it" : sqlite3_errmsg(store->database));
-}
-
-static OfframpStatus execute(SettingsStore *store, const char *sql) {
-    return check(store, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
-}
-
-static OfframpStatus prepare(SettingsStore *store, const char *sql, sqlite3_stmt **statement) {
-    return check(store, sqlite3_prepare_v2(store->database, sql, -1, statement, NULL));
-}
-
-static OfframpStatus make_folder(const char *folder) {
-    char part[PATH_MAX];
-    const size_t length = strlen(folder);
-    for (size_t end = 1; end <= length; end++) {
-        snprintf(part, sizeof part, "%.*s", (int)end, folder);
-        if ((end == length || folder[end] == '/') && mkdir(part, 0700) != 0 && errno != EEXIST)
-            return FAIL(OFFRAMP_SYSTEM, "cannot make the state folder %s: %s", folder, strerror(errno));
-    }
-    return OFFRAMP_OK;
-}
-
 static OfframpStatus open_database(SettingsStore *store, const char *folder) {
-    if (!*folder || snprintf(store->path, sizeof store->path, "%s/settings.db", folder) >= PATH_MAX)
-        return FAIL(OFFRAMP_INVALID, "the state folder's name is empty or too long");
-    TRY(make_folder(folder));
-    TRY(check(store, sqlite3_open(store->path, &store->database)));
-    // The lock that the first transaction takes is kept until the store closes.
-    TRY(execute(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
-                       "PRAGMA synchronous = FULL; BEGIN EXCLUSIVE"));
-    sqlite3_stmt *query;
-    TRY(prepare(store, "PRAGMA user_version", &query));
-    const int version = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
-    TRY(check(store, sqlite3_finalize(query)));
-    if (version == 0)
-        TRY(execute(store, schema));
-    else if (version != FORMAT_VERSION)
-        return FAIL(OFFRAMP_UNSUPPORTED, "%s has format %d, and this Offramp reads format %d", store->path,
-                    version, FORMAT_VERSION);
-    return execute(store, "COMMIT");
+    if (folder)
+        TRY(folder_claim(folder, &store->folder_lock));
+    TRY(database_open(folder, "settings.db", schema, &store->database));
+    return database_execute(store->database, "PRAGMA secure_delete = ON; BEGIN IMMEDIATE");
 }
 
 OfframpStatus settings_store_open(const char *folder, SettingsStore **opened) {
-    SettingsStore *store = calloc(1, sizeof *store);
-    const OfframpStatus status = store ? open_database(store, folder) : FAIL_NO_MEMORY();
+    SettingsStore *store = malloc(sizeof *store);
+    if (!store)
+        return FAIL_NO_MEMORY();
+    *store = (SettingsStore){PTHREAD_MUTEX_INITIALIZER, .folder_lock = -1};
+    const OfframpStatus status = open_database(store, folder);
     if (status == OFFRAMP_OK)
         *opened = store;
     else
@@ -77,39 +38,94 @@ OfframpStatus settings_store_open(const char *folder, SettingsStore **opened) {
     return status;
 }
 
+OfframpStatus settings_store_keep(SettingsStore *store) {
+    pthread_mutex_lock(&store->lock);
+    const OfframpStatus status = database_execute(store->database, "COMMIT");
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
 void settings_store_close(SettingsStore *store) {
-    if (store)
-        sqlite3_close(store->database);
+    if (!store)
+        return;
+    sqlite3_close(store->database);
+    if (store->folder_lock >= 0)
+        close(store->folder_lock);
     free(store);
 }
 
-OfframpStatus settings_store_put_budget(SettingsStore *store, const StoredBudget *budget) {
+static OfframpStatus put(sqlite3 *database, const char *kind, const char *name, const char *json) {
     sqlite3_stmt *change;
-    TRY(prepare(store,
-                budget->json ? "REPLACE INTO budgets VALUES (?, ?, ?)"
-                             : "DELETE FROM budgets WHERE source = ?",
-                &change));
-    sqlite3_bind_text(change, 1, budget->source, -1, SQLITE_STATIC);
-    if (budget->json) {
-        sqlite3_bind_text(change, 2, budget->json, -1, SQLITE_STATIC);
-        sqlite3_bind_double(change, 3, budget->battery_spent_joules);
-    }
+    TRY(database_prepare(
+        database,
+        json ? "REPLACE INTO settings VALUES (?, ?, ?)" : "DELETE FROM settings WHERE kind = ? AND name = ?",
+        &change));
+    sqlite3_bind_text(change, 1, kind, -1, SQLITE_STATIC);
+    sqlite3_bind_text(change, 2, name, -1, SQLITE_STATIC);
+    if (json)
+        sqlite3_bind_text(change, 3, json, -1, SQLITE_STATIC);
     sqlite3_step(change);
-    return check(store, sqlite3_finalize(change));
+    return database_check(database, sqlite3_finalize(change));
 }
 
-OfframpStatus settings_store_each_budget(SettingsStore *store,
-                                         OfframpStatus (*visit)(void *context, const StoredBudget *budget),
-                                         void *context) {
+OfframpStatus settings_store_put(SettingsStore *store, const char *kind, const char *name, const char *json) {
+    pthread_mutex_lock(&store->lock);
+    const OfframpStatus status = put(store->database, kind, name, json);
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+static OfframpStatus read_rows(sqlite3 *database, const char *kind, json_t *entries) {
     sqlite3_stmt *query;
-    TRY(prepare(store, "SELECT source, json, battery_spent_joules FROM budgets ORDER BY source", &query));
-    OfframpStatus status = OFFRAMP_OK;
-    while (status == OFFRAMP_OK && sqlite3_step(query) == SQLITE_ROW) {
-        const StoredBudget budget = {(const char *)sqlite3_column_text(query, 0),
-                                     (const char *)sqlite3_column_text(query, 1),
-                                     sqlite3_column_double(query, 2)};
-        status = budget.source && budget.json ? visit(context, &budget) : FAIL_NO_MEMORY();
+    TRY(database_prepare(database, "SELECT name, json FROM settings WHERE kind = ? ORDER BY name", &query));
+    sqlite3_bind_text(query, 1, kind, -1, SQLITE_STATIC);
+    int failed = 0;
+    while (!failed && sqlite3_step(query) == SQLITE_ROW)
+        failed = json_object_set_new(entries, (const char *)sqlite3_column_text(query, 0),
+                                     json_string((const char *)sqlite3_column_text(query, 1)));
+    TRY(database_check(database, sqlite3_finalize(query)));
+    return failed ? FAIL_NO_MEMORY() : OFFRAMP_OK;
+}
+
+static OfframpStatus read_kind(SettingsStore *store, const char *kind, json_t *entries) {
+    pthread_mutex_lock(&store->lock);
+    const OfframpStatus status = entries ? read_rows(store->database, kind, entries) : FAIL_NO_MEMORY();
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+OfframpStatus settings_store_each(SettingsStore *store, const char *kind, SettingVisitor visit,
+                                  void *context) {
+    json_auto_t *entries = json_object();
+    TRY(read_kind(store, kind, entries));
+    const char *name;
+    json_t *text;
+    json_object_foreach(entries, name, text) {
+        TRY(visit(context, name, json_string_value(text)));
     }
-    const int code = sqlite3_finalize(query);
-    return status == OFFRAMP_OK ? check(store, code) : status;
+    return OFFRAMP_OK;
+}
+
+OfframpStatus settings_store_follow(SettingsStore *store, const char *kind, json_t *entries) {
+    char last_kind[64];
+    snprintf(last_kind, sizeof last_kind, "last start's %s", kind);
+    json_auto_t *last = json_object(), *stored = json_object();
+    TRY(read_kind(store, last_kind, last));
+    TRY(read_kind(store, kind, stored));
+    const char *name;
+    json_t *text;
+    json_object_foreach(entries, name, text) {
+        if (json_equal(text, json_object_get(last, name)))
+            continue;
+        TRY(settings_store_put(store, kind, name, json_string_value(text)));
+        TRY(settings_store_put(store, last_kind, name, json_string_value(text)));
+    }
+    json_object_foreach(last, name, text) {
+        if (json_object_get(entries, name))
+            continue;
+        if (json_equal(text, json_object_get(stored, name)))
+            TRY(settings_store_put(store, kind, name, NULL));
+        TRY(settings_store_put(store, last_kind, name, NULL));
+    }
+    return OFFRAMP_OK;
 }

@@ -1,28 +1,31 @@
-// What the API has changed, kept in SQLite so that it survives a crash or a power cut.
+// Budgets, keys, models and streams, kept in SQLite so that they survive a crash or a power cut. Each is a
+// JSON text, filed under a kind and a name.
 #ifndef OFFRAMP_SERVER_STORE_SETTINGS_H
 #define OFFRAMP_SERVER_STORE_SETTINGS_H
 
+#include <jansson.h>
+
 #include "base/status.h"
 
-// It belongs to one thread at a time, and its folder to one process.
+// Any thread may use it.
 typedef struct SettingsStore SettingsStore;
 
-// Makes the folder if it is missing.
+// Claims the folder, or keeps everything in memory if it is NULL. Nothing is saved until settings_store_keep,
+// so a node that fails to start leaves its settings as they were.
 OfframpStatus settings_store_open(const char *folder, SettingsStore **opened);
+OfframpStatus settings_store_keep(SettingsStore *store);
 void settings_store_close(SettingsStore *store);
 
-typedef struct {
-    const char *source; // Empty for the node.
-    const char *json;   // NULL removes the budget.
-    double battery_spent_joules;
-} StoredBudget;
+// A NULL `json` removes the entry. The change is on the disk when this returns.
+OfframpStatus settings_store_put(SettingsStore *store, const char *kind, const char *name, const char *json);
 
-// It is on the disk when this returns.
-OfframpStatus settings_store_put_budget(SettingsStore *store, const StoredBudget *budget);
+// In order of name, up to the first failure. A visitor may change the store.
+typedef OfframpStatus (*SettingVisitor)(void *context, const char *name, const char *json);
+OfframpStatus settings_store_each(SettingsStore *store, const char *kind, SettingVisitor visit,
+                                  void *context);
 
-// Stops at the first failure.
-OfframpStatus settings_store_each_budget(SettingsStore *store,
-                                         OfframpStatus (*visit)(void *context, const StoredBudget *budget),
-                                         void *context);
+// Takes what the node was started with: an object of JSON texts by name. An entry that differs from the last
+// start's replaces the stored one. One that is gone is removed, unless the API has changed it since.
+OfframpStatus settings_store_follow(SettingsStore *store, const char *kind, json_t *entries);
 
 #endif

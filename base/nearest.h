@@ -1,0 +1,15 @@
+// Finds the name that a mistyped one was most likely meant to be.
+#ifndef OFFRAMP_BASE_NEAREST_H
+#define OFFRAMP_BASE_NEAREST_H
+
+// Set `typed` and zero the rest.
+typedef struct {
+    const char *typed;
+    const char *name; // The nearest so far.
+    int edits;        // From one to the other. Case does not count, and a dash is an underscore.
+    double distance;
+} Nearest;
+
+void nearest_consider(Nearest *nearest, const char *name);
+
+#endif

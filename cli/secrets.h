@@ -1,0 +1,26 @@
+// The files that hold a node's admin key and its certificate.
+#ifndef OFFRAMP_CLI_SECRETS_H
+#define OFFRAMP_CLI_SECRETS_H
+
+#include <limits.h>
+
+#include "server/access/access.h"
+#include "server/access/tls.h"
+
+typedef struct {
+    const char *admin_key_file, *certificate_file, *tls_key_file; // NULL unless given.
+    Tls tls;
+    char temporary_key_file[PATH_MAX];
+    Region region;
+} Secrets;
+
+// Gives NULL if there is no certificate.
+OfframpStatus secrets_open_tls(Secrets *secrets, const Tls **tls);
+
+// Reads the admin key from its file. With none, and no key that has that role, it makes one and writes it to
+// a file, never to the log.
+OfframpStatus secrets_provide_admin(Secrets *secrets, Keys *keys, const char *state_dir);
+
+void secrets_close(Secrets *secrets);
+
+#endif

@@ -1,0 +1,24 @@
+// The SQLite files of the state folder. They share one format version.
+#ifndef OFFRAMP_SERVER_STORE_DATABASE_H
+#define OFFRAMP_SERVER_STORE_DATABASE_H
+
+#include <sqlite3.h>
+
+#include "base/status.h"
+
+// Opens a file of a folder that has been claimed, or a database in memory if `folder` is NULL. A new one gets
+// `schema`, and one of a newer format is refused. It is in WAL mode, and a commit waits for the disk. The
+// caller closes it with sqlite3_close, also after a failure.
+OfframpStatus database_open(const char *folder, const char *name, const char *schema, sqlite3 **database);
+
+// The same for a file that ends with the process, and so never waits for the disk.
+OfframpStatus database_open_temporary(const char *folder, const char *name, const char *schema,
+                                      sqlite3 **database);
+
+// Turns a result code into a status that names the file.
+OfframpStatus database_check(sqlite3 *database, int code);
+
+OfframpStatus database_execute(sqlite3 *database, const char *sql);
+OfframpStatus database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement);
+
+#endif

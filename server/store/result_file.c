@@ -1,0 +1,367 @@
+#include "server/store/result_file.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "base/numbers.h"
+#include "base/timestamp.h"
+#include "server/store/database.h"
+
+// However far the log is over its limit, a commit deletes only this many blocks for each result that it adds.
+enum { TRIMMED_BLOCKS_PER_RESULT = 8 };
+
+static const char schema[] =
+    "CREATE TABLE log (identity INT NOT NULL, trimmed_id INT NOT NULL, indexed_id INT NOT NULL,"
+    "                  bookmark INT) STRICT;"
+    "INSERT INTO log VALUES (random(), 0, 0, NULL);"
+    "CREATE TABLE results (id INTEGER PRIMARY KEY, result BLOB NOT NULL) STRICT;"
+    "CREATE TABLE marks (source TEXT, label TEXT, block INT, bits INT NOT NULL, earliest REAL NOT NULL,"
+    "                    latest REAL NOT NULL, PRIMARY KEY (source, label, block)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX marks_by_block ON marks (block);"
+    "CREATE TABLE spans (span INTEGER PRIMARY KEY, earliest REAL NOT NULL, latest REAL NOT NULL) STRICT;";
+
+// Short checkpoints keep replies from waiting long behind one.
+static const char tuning[] = "PRAGMA cache_size = -512;"
+                             "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 4000000;"
+                             "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
+
+typedef enum {
+    SQL_BEGIN,
+    SQL_COMMIT,
+    SQL_EXTENT,
+    SQL_SET_EXTENT,
+    SQL_ADD_RESULT,
+    SQL_NEXT_ID,
+    SQL_READ_BLOCK,
+    SQL_ADD_MARK,
+    SQL_WIDEN_SPAN,
+    SQL_TRIM_RESULTS,
+    SQL_TRIM_MARKS,
+    SQL_TRIM_SPANS,
+    SQL_PAGES,
+    SQL_FREE_PAGES,
+    SQL_PAGE_BYTES,
+    SQL_BOOKMARK,
+    SQL_SET_BOOKMARK,
+    SQL_COUNT
+} Sql;
+
+static const char *const sql[SQL_COUNT] = {
+    [SQL_BEGIN] = "BEGIN IMMEDIATE",
+    [SQL_COMMIT] = "COMMIT",
+    [SQL_EXTENT] = EXTENT_SQL,
+    [SQL_SET_EXTENT] = "UPDATE log SET trimmed_id = ?, indexed_id = ?",
+    [SQL_ADD_RESULT] = "INSERT INTO results VALUES (?, ?)",
+    [SQL_NEXT_ID] = "SELECT min(id) FROM results WHERE id >= ?",
+    [SQL_READ_BLOCK] = "SELECT result FROM results WHERE id >= ? AND id < ?",
+    [SQL_ADD_MARK] = "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?)",
+    [SQL_WIDEN_SPAN] = ("INSERT INTO spans VALUES (?1, ?2, ?3) ON CONFLICT DO "
+                        "UPDATE SET earliest = min(earliest, ?2), latest = max(latest, ?3)"),
+    [SQL_TRIM_RESULTS] = "DELETE FROM results WHERE id < ?",
+    [SQL_TRIM_MARKS] = "DELETE FROM marks WHERE block < ?",
+    [SQL_TRIM_SPANS] = "DELETE FROM spans WHERE span < ?",
+    [SQL_PAGES] = "PRAGMA page_count",
+    [SQL_FREE_PAGES] = "PRAGMA freelist_count",
+    [SQL_PAGE_BYTES] = "PRAGMA page_size",
+    [SQL_BOOKMARK] = "SELECT coalesce(bookmark, -1) FROM log",
+    [SQL_SET_BOOKMARK] = "UPDATE log SET bookmark = ?",
+};
+
+struct ResultFile {
+    sqlite3 *database;
+    sqlite3_stmt *statements[SQL_COUNT];
+    ResultExtent extent;
+    int64_t page_bytes, most_pages, pages, free_pages;
+};
+
+// ---- Statements
+
+OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
+                                 sqlite3_stmt **statements) {
+    for (int i = 0; i < count; i++)
+        TRY(database_prepare(database, texts[i], &statements[i]));
+    return OFFRAMP_OK;
+}
+
+void statements_finalize(sqlite3_stmt **statements, int count) {
+    for (int i = 0; i < count; i++)
+        sqlite3_finalize(statements[i]);
+}
+
+OfframpStatus statement_end(sqlite3_stmt *statement) {
+    return database_check(sqlite3_db_handle(statement), sqlite3_reset(statement));
+}
+
+OfframpStatus statement_run(sqlite3_stmt *statement) {
+    sqlite3_step(statement);
+    return statement_end(statement);
+}
+
+static sqlite3_stmt *bound(ResultFile *file, Sql which, int64_t first) {
+    sqlite3_bind_int64(file->statements[which], 1, first);
+    return file->statements[which];
+}
+
+static OfframpStatus read_number(sqlite3_stmt *query, int64_t *number) {
+    sqlite3_step(query);
+    *number = sqlite3_column_int64(query, 0);
+    return statement_end(query);
+}
+
+OfframpStatus extent_read(sqlite3_stmt *query, ResultExtent *extent) {
+    sqlite3_step(query);
+    *extent = (ResultExtent){sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
+                             sqlite3_column_int64(query, 2), sqlite3_column_int64(query, 3)};
+    return statement_end(query);
+}
+
+// ---- Rows
+
+static void *take_from_region(void *region, size_t size) {
+    return region_alloc(region, size, 1);
+}
+
+static void keep(void *region, void *memory) {
+    (void)region, (void)memory;
+}
+
+OfframpStatus result_unpack(sqlite3_stmt *row, Region *region, ApiResult **result) {
+    ProtobufCAllocator allocator = {take_from_region, keep, region};
+    const void *bytes = sqlite3_column_blob(row, 0);
+    *result = offramp__v1__result__unpack(&allocator, (size_t)sqlite3_column_bytes(row, 0), bytes);
+    if (!*result || !(*result)->source || !(*result)->received_at)
+        return FAIL(OFFRAMP_SYSTEM, "the results log holds a damaged result");
+    return OFFRAMP_OK;
+}
+
+double result_unix_ms(const ApiResult *result) {
+    double unix_ms = 0;
+    timestamp_parse(result->received_at, &unix_ms);
+    return unix_ms;
+}
+
+static OfframpStatus insert(ResultFile *file, const ApiResult *result) {
+    uint8_t *packed = malloc(offramp__v1__result__get_packed_size(result));
+    if (!packed)
+        return FAIL_NO_MEMORY();
+    sqlite3_stmt *change = bound(file, SQL_ADD_RESULT, result->id);
+    sqlite3_bind_blob64(change, 2, packed, offramp__v1__result__pack(result, packed), free);
+    return statement_run(change);
+}
+
+// ---- The index
+
+typedef struct {
+    const char *source, *label;
+    uint64_t bits;
+    double earliest, latest;
+} Mark;
+
+static int compare_marks(const void *left, const void *right) {
+    const Mark *a = left, *b = right;
+    const int order = strcmp(a->source, b->source);
+    return order ? order : strcmp(a->label, b->label);
+}
+
+// Leaves one mark for each source and label, and returns how many that is.
+static size_t merge_marks(Mark *marks, size_t count) {
+    qsort(marks, count, sizeof *marks, compare_marks);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || compare_marks(&marks[kept - 1], &marks[i]) != 0)
+            marks[kept++] = marks[i];
+        Mark *merged = &marks[kept - 1];
+        merged->bits |= marks[i].bits;
+        merged->earliest = fmin(merged->earliest, marks[i].earliest);
+        merged->latest = fmax(merged->latest, marks[i].latest);
+    }
+    return kept;
+}
+
+static OfframpStatus write_marks(ResultFile *file, int64_t block, const Mark *marks, size_t count) {
+    sqlite3_stmt *change = file->statements[SQL_ADD_MARK];
+    for (const Mark *mark = marks; mark < marks + count; mark++) {
+        sqlite3_bind_text(change, 1, mark->source, -1, SQLITE_STATIC);
+        sqlite3_bind_text(change, 2, mark->label, -1, SQLITE_STATIC);
+        sqlite3_bind_int64(change, 3, block);
+        sqlite3_bind_int64(change, 4, (int64_t)mark->bits);
+        sqlite3_bind_double(change, 5, mark->earliest);
+        sqlite3_bind_double(change, 6, mark->latest);
+        TRY(statement_run(change));
+    }
+    return OFFRAMP_OK;
+}
+
+static size_t mark_result(const ApiResult *result, Mark *marks) {
+    const double unix_ms = result_unix_ms(result);
+    const size_t count = result->n_detections + 1 + (result->n_detections > 0);
+    for (size_t i = 0; i < count; i++) {
+        const char *label = i < result->n_detections    ? result->detections[i]->label
+                            : i == result->n_detections ? MARK_ANY
+                                                        : MARK_SOME_LABEL;
+        marks[i] = (Mark){result->source, label, 1ULL << (result->id & (BLOCK_IDS - 1)), unix_ms, unix_ms};
+    }
+    return count;
+}
+
+static OfframpStatus index_block(ResultFile *file, int64_t block, Region *region) {
+    ApiResult *results[BLOCK_IDS];
+    int result_count = 0;
+    size_t most = 0, count = 0;
+    sqlite3_stmt *query = bound(file, SQL_READ_BLOCK, block * BLOCK_IDS);
+    sqlite3_bind_int64(query, 2, (block + 1) * BLOCK_IDS);
+    // A damaged row must not stop all storing, so it is left out.
+    while (sqlite3_step(query) == SQLITE_ROW)
+        if (result_unpack(query, region, &results[result_count]) == OFFRAMP_OK)
+            most += results[result_count++]->n_detections + 2;
+    TRY(statement_end(query));
+    Mark *marks = REGION_NEW(region, Mark, most + 1);
+    if (!marks)
+        return FAIL_NO_MEMORY();
+    for (int i = 0; i < result_count; i++)
+        count += mark_result(results[i], marks + count);
+    count = merge_marks(marks, count);
+    TRY(write_marks(file, block, marks, count));
+    for (size_t i = 0; i < count; i++)
+        marks[i].source = MARK_ANY;
+    TRY(write_marks(file, block, marks, merge_marks(marks, count)));
+
+    // The first mark is now that of any source and any label.
+    sqlite3_stmt *widen = bound(file, SQL_WIDEN_SPAN, block * BLOCK_IDS / SPAN_IDS);
+    sqlite3_bind_double(widen, 2, marks->earliest);
+    sqlite3_bind_double(widen, 3, marks->latest);
+    return statement_run(widen);
+}
+
+// Results that could not be stored leave holes among the ids.
+static OfframpStatus find_block(ResultFile *file, int64_t from_id, int64_t *block) {
+    TRY(read_number(bound(file, SQL_NEXT_ID, from_id), block));
+    *block /= BLOCK_IDS;
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus index_whole_blocks(ResultFile *file, ResultExtent *extent) {
+    while (extent->indexed_id / BLOCK_IDS < extent->last_id / BLOCK_IDS) {
+        int64_t block;
+        TRY(find_block(file, extent->indexed_id, &block));
+        if (block < extent->last_id / BLOCK_IDS) {
+            Region region = {0};
+            const OfframpStatus status = index_block(file, block++, &region);
+            region_free(&region);
+            TRY(status);
+        }
+        extent->indexed_id = block * BLOCK_IDS;
+    }
+    return OFFRAMP_OK;
+}
+
+// ---- The limit
+
+static OfframpStatus count_pages(ResultFile *file) {
+    TRY(read_number(file->statements[SQL_PAGES], &file->pages));
+    return read_number(file->statements[SQL_FREE_PAGES], &file->free_pages);
+}
+
+// The newest result always stays, because a restart goes on from its id.
+static OfframpStatus trim_block(ResultFile *file, ResultExtent *extent) {
+    int64_t block;
+    TRY(find_block(file, 0, &block));
+    const int64_t first_kept = MIN((block + 1) * BLOCK_IDS, extent->last_id);
+    extent->trimmed_id = first_kept - 1;
+    TRY(statement_run(bound(file, SQL_TRIM_RESULTS, first_kept)));
+    TRY(statement_run(bound(file, SQL_TRIM_MARKS, first_kept / BLOCK_IDS)));
+    return statement_run(bound(file, SQL_TRIM_SPANS, first_kept / SPAN_IDS));
+}
+
+static OfframpStatus trim(ResultFile *file, ResultExtent *extent, int most_blocks) {
+    TRY(count_pages(file));
+    for (; most_blocks > 0 && file->pages - file->free_pages > file->most_pages; most_blocks--) {
+        TRY(trim_block(file, extent));
+        TRY(count_pages(file));
+    }
+    if (file->pages <= file->most_pages)
+        return OFFRAMP_OK;
+    char shrink[64];
+    snprintf(shrink, sizeof shrink, "PRAGMA incremental_vacuum(%lld)",
+             (long long)(file->pages - file->most_pages));
+    return database_execute(file->database, shrink);
+}
+
+// ---- The file
+
+static OfframpStatus add(ResultFile *file, ApiResult *const *results, int count, ResultExtent *extent) {
+    TRY(statement_run(file->statements[SQL_BEGIN]));
+    for (int i = 0; i < count; i++)
+        TRY(insert(file, results[i]));
+    extent->last_id = results[count - 1]->id;
+    TRY(index_whole_blocks(file, extent));
+    TRY(trim(file, extent, count * TRIMMED_BLOCKS_PER_RESULT));
+    if (extent->trimmed_id != file->extent.trimmed_id || extent->indexed_id != file->extent.indexed_id) {
+        sqlite3_stmt *change = bound(file, SQL_SET_EXTENT, extent->trimmed_id);
+        sqlite3_bind_int64(change, 2, extent->indexed_id);
+        TRY(statement_run(change));
+    }
+    return statement_run(file->statements[SQL_COMMIT]);
+}
+
+OfframpStatus result_file_add(ResultFile *file, ApiResult *const *results, int count) {
+    ResultExtent extent = file->extent;
+    const OfframpStatus status = add(file, results, count, &extent);
+    if (status == OFFRAMP_OK)
+        file->extent = extent;
+    else // SQLite may have done this already, and then refuses.
+        sqlite3_exec(file->database, "ROLLBACK", NULL, NULL, NULL);
+    return status;
+}
+
+OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id) {
+    return statement_run(bound(file, SQL_SET_BOOKMARK, id));
+}
+
+OfframpStatus result_file_bookmark(ResultFile *file, int64_t *id) {
+    TRY(read_number(file->statements[SQL_BOOKMARK], id));
+    if (*id < 0 || *id > file->extent.last_id)
+        *id = file->extent.last_id;
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus start(ResultFile *file, const char *folder, bool is_temporary, int64_t most_bytes) {
+    if (is_temporary) {
+        TRY(database_open_temporary(folder, RESULT_FILE_NAME, schema, &file->database));
+    } else {
+        TRY(database_open(folder, RESULT_FILE_NAME, schema, &file->database));
+        // A commit is then in the kernel's hands, which outlasts the process but not a power cut.
+        TRY(database_execute(file->database, "PRAGMA synchronous = NORMAL"));
+    }
+    TRY(database_execute(file->database, tuning));
+    TRY(statements_prepare(file->database, sql, SQL_COUNT, file->statements));
+    TRY(read_number(file->statements[SQL_PAGE_BYTES], &file->page_bytes));
+    file->most_pages = most_bytes / file->page_bytes;
+    TRY(count_pages(file));
+    return extent_read(file->statements[SQL_EXTENT], &file->extent);
+}
+
+OfframpStatus result_file_open(const char *folder, bool is_temporary, int64_t most_bytes,
+                               ResultFile **opened) {
+    ResultFile *file = *opened = calloc(1, sizeof *file);
+    return file ? start(file, folder, is_temporary, most_bytes) : FAIL_NO_MEMORY();
+}
+
+void result_file_close(ResultFile *file) {
+    if (!file)
+        return;
+    statements_finalize(file->statements, SQL_COUNT);
+    sqlite3_close(file->database);
+    free(file);
+}
+
+ResultExtent result_file_extent(const ResultFile *file) {
+    return file->extent;
+}
+
+int64_t result_file_bytes(const ResultFile *file) {
+    return (file->pages - file->free_pages) * file->page_bytes;
+}

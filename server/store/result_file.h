@@ -1,0 +1,68 @@
+// The results log's tables: how results go in, are indexed, and make way for newer ones.
+//
+// A row of `results` is a packed Result. The index is written once for each block of 64 ids, so most commits
+// touch a single page: a row of `marks` has a bit for each result of the block that matches one source and
+// one label. Results after the last whole block are found by reading them.
+#ifndef OFFRAMP_SERVER_STORE_RESULT_FILE_H
+#define OFFRAMP_SERVER_STORE_RESULT_FILE_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+#include "base/status.h"
+#include "proto/api.h"
+
+// Times need not rise with ids, because a clock can be set back. So each span of ids has its own range.
+enum { BLOCK_IDS = 64, SPAN_IDS = 4096 };
+
+#define RESULT_FILE_NAME "results.db"
+
+// In `marks`, in place of a source or a label.
+#define MARK_ANY ""
+#define MARK_SOME_LABEL "*"
+
+typedef struct {
+    int64_t identity;   // Random, so that cursors tell logs apart.
+    int64_t trimmed_id; // The results up to here have been deleted.
+    int64_t indexed_id; // Those before here are in `marks`.
+    int64_t last_id;
+} ResultExtent;
+
+// It belongs to one thread at a time.
+typedef struct ResultFile ResultFile;
+
+// Close it even if this fails.
+OfframpStatus result_file_open(const char *folder, bool is_temporary, int64_t most_bytes,
+                               ResultFile **opened);
+void result_file_close(ResultFile *file);
+
+ResultExtent result_file_extent(const ResultFile *file);
+int64_t result_file_bytes(const ResultFile *file);
+
+// Stores all of the results or none. Their ids rise.
+OfframpStatus result_file_add(ResultFile *file, ApiResult *const *results, int count);
+
+// One id that the file keeps for a reader. Until it has been set, it is the last id.
+OfframpStatus result_file_bookmark(ResultFile *file, int64_t *id);
+OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id);
+
+// ---- For the connections that read
+
+// A table of statements, prepared and finalised together.
+OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
+                                 sqlite3_stmt **statements);
+void statements_finalize(sqlite3_stmt **statements, int count);
+
+// Resets a statement, and fails if its last step did.
+OfframpStatus statement_end(sqlite3_stmt *statement);
+OfframpStatus statement_run(sqlite3_stmt *statement);
+
+#define EXTENT_SQL "SELECT identity, trimmed_id, indexed_id, (SELECT max(id) FROM results) FROM log"
+OfframpStatus extent_read(sqlite3_stmt *query, ResultExtent *extent);
+
+// From a row whose first column is `result`.
+OfframpStatus result_unpack(sqlite3_stmt *row, Region *region, ApiResult **result);
+
+double result_unix_ms(const ApiResult *result);
+
+#endif
