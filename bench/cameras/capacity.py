@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +34,24 @@ def results_between(node: Node, first_id: int, last_id: int) -> list[dict[str, A
     return results
 
 
+def receiving_seconds(node: Node) -> float:
+    """The CPU time of the threads that drain cameras."""
+    threads = Path(f"/proc/{node.process.pid}/task").iterdir()
+    nanoseconds = 0
+    for thread in threads:
+        # A thread that served a request may be gone by now.
+        with suppress(OSError):
+            if (thread / "comm").read_text() == "camera-receive\n":
+                nanoseconds += int((thread / "schedstat").read_text().split()[0])
+    return nanoseconds * 1e-9
+
+
 def measure_step(node: Node, seconds: float) -> bool:
     """Prints a row, and returns whether every camera was carried."""
     before, cpu_before, started = streams_of(node), node.cpu_seconds(), time.monotonic()
+    receiving = -receiving_seconds(node)
     time.sleep(seconds)
+    receiving += receiving_seconds(node)
     after, cpu_seconds = streams_of(node), node.cpu_seconds() - cpu_before
     seconds = time.monotonic() - started
 
@@ -46,9 +60,8 @@ def measure_step(node: Node, seconds: float) -> bool:
 
     first_id, last_id = (max(stream.get("last_result_id", 0) for stream in side) for side in (before, after))
     results = results_between(node, first_id, last_id)
-    watts = node.call("GET", "/v1/status")["energy"]["watts_per_core"]
-    decoding, detecting = sum(gains("decode_cpu_seconds")), sum(r["cost"]["joules"] for r in results) / watts
-    shares = [part / cpu_seconds for part in (decoding, detecting, cpu_seconds - decoding - detecting)]
+    decoding = sum(gains("decode_cpu_seconds"))
+    shares = [part / cpu_seconds for part in (receiving, decoding, cpu_seconds - receiving - decoding)]
     slowest = min(gains("answered")) / seconds
     cells = [
         len(after),
@@ -72,11 +85,11 @@ def measure(
     settings: dict[str, bool],
 ) -> None:
     video = video or footage.h264(folder / "camera.mp4", FPS)
-    print("| Cameras | Least frames/s | Usual path | Accuracy | Cores | Decoding | Detecting | Rest | MB |")
+    print("| Cameras | Least frames/s | Usual path | Accuracy | Cores | Receive | Decode | Detect | MB |")
     print("|---" * 9 + "|")
     with ExitStack() as stack:
         servers = [stack.enter_context(RtspCamera(folder, video)) for _ in range(SERVERS)]
-        node = stack.enter_context(Node("--model", model, "--power-sensor", "none"))
+        node = stack.enter_context(Node("--model", model))
         node.wait_until_idle()
         for count in sorted(counts):
             for number in range(len(streams_of(node)), count):

@@ -197,18 +197,19 @@ static Colours colours_of(const YuvImage *image) {
 }
 
 void yuv_scale(const YuvImage *from, uint8_t *to, ptrdiff_t stride, int width, int height) {
+    uint8_t *origin = to;
     ptrdiff_t right = 4, down = stride;
     if (orientation_reverses_right(from->orientation)) {
-        to += (width - 1) * right;
+        origin += (width - 1) * right;
         right = -right;
     }
     if (orientation_reverses_down(from->orientation)) {
-        to += (height - 1) * down;
+        origin += (height - 1) * down;
         down = -down;
     }
     const bool swapped = orientation_swaps_sides(from->orientation);
-    const Conversion conversion = {from, scale_rows_best(),      colours_of(from),
-                                   to,   swapped ? down : right, swapped ? right : down};
+    const Conversion conversion = {from,   scale_rows_best(),      colours_of(from),
+                                   origin, swapped ? down : right, swapped ? right : down};
     scale_through(&(ScalePipe){from->width, from->height, read_band, write_row, &conversion},
                   swapped ? height : width, swapped ? width : height);
 }

@@ -181,7 +181,8 @@ OfframpStatus input_read(VideoInput *input, VideoPacket **packet) {
         code = is_interrupted(&input->request) ? AVERROR_EXIT : av_read_frame(input->format, read->data);
     } while (code == AVERROR(EAGAIN) ||
              (code >= 0 && (read->data->stream_index != input->stream->index || read->data->size == 0)));
-    if (code < 0) {
+    // An interrupted read still gives the frame that the parser was holding.
+    if (code < 0 || is_interrupted(&input->request)) {
         packet_free(&read->packet);
         return explain_end(input, code);
     }
