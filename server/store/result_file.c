@@ -24,8 +24,9 @@ static const char schema[] =
     "CREATE TABLE spans (span INTEGER PRIMARY KEY, earliest REAL NOT NULL, latest REAL NOT NULL) STRICT;";
 
 // Short checkpoints keep replies from waiting long behind one.
-static const char tuning[] = "PRAGMA cache_size = -512;"
-                             "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 4000000;"
+enum { CHECKPOINT_PAGES = 500 };
+
+static const char tuning[] = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4000000;"
                              "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
 
 typedef enum {
@@ -75,6 +76,7 @@ struct ResultFile {
     sqlite3_stmt *statements[SQL_COUNT];
     ResultExtent extent;
     int64_t page_bytes, most_pages, pages, free_pages;
+    int wal_pages;
 };
 
 // ---- Statements
@@ -317,6 +319,20 @@ OfframpStatus result_file_add(ResultFile *file, ApiResult *const *results, int c
     return status;
 }
 
+// This takes the place of SQLite's own hook, which would make a commit wait for the checkpoint.
+static int note_wal_size(void *context, sqlite3 *database, const char *name, int pages) {
+    (void)database, (void)name;
+    ((ResultFile *)context)->wal_pages = pages;
+    return SQLITE_OK;
+}
+
+// One that fails, or that a reader cuts short, is tried again after the next commit.
+void result_file_checkpoint(ResultFile *file) {
+    if (file->wal_pages >= CHECKPOINT_PAGES)
+        sqlite3_wal_checkpoint(file->database, NULL);
+    file->wal_pages = 0;
+}
+
 OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id) {
     return statement_run(bound(file, SQL_SET_BOOKMARK, id));
 }
@@ -337,6 +353,7 @@ static OfframpStatus start(ResultFile *file, const char *folder, bool is_tempora
         TRY(database_execute(file->database, "PRAGMA synchronous = NORMAL"));
     }
     TRY(database_execute(file->database, tuning));
+    sqlite3_wal_hook(file->database, note_wal_size, file);
     TRY(statements_prepare(file->database, sql, SQL_COUNT, file->statements));
     TRY(read_number(file->statements[SQL_PAGE_BYTES], &file->page_bytes));
     file->most_pages = most_bytes / file->page_bytes;

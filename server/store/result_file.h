@@ -42,6 +42,9 @@ int64_t result_file_bytes(const ResultFile *file);
 // Stores all of the results or none. Their ids rise.
 OfframpStatus result_file_add(ResultFile *file, ApiResult *const *results, int count);
 
+// It follows each addition, once nobody waits for that. Now and then it waits for the disk.
+void result_file_checkpoint(ResultFile *file);
+
 // One id that the file keeps for a reader. Until it has been set, it is the last id.
 OfframpStatus result_file_bookmark(ResultFile *file, int64_t *id);
 OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id);

@@ -122,6 +122,9 @@ static void *write_results(void *argument) {
         if (count > 0)
             store(log, entries, count);
         tell_followers(log, NULL);
+        pthread_mutex_lock(&log->file_lock);
+        result_file_checkpoint(log->file);
+        pthread_mutex_unlock(&log->file_lock);
     }
     atomic_store(&log->is_finished, true);
     tell_followers(log, NULL);
