@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import squares
+from broker import Broker
 from client import ACCURACY, Client, encoded
 from offramp_cli import report
 from onnx import helper, numpy_helper
@@ -90,3 +91,15 @@ def scene():
 @pytest.fixture(scope="session")
 def photo(scene):
     return encoded(scene.picture)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Broker(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def blank(scene):
+    """A frame with nothing in it."""
+    return encoded(scene.picture.point(lambda _: 0))

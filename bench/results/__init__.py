@@ -1,0 +1,1 @@
+"""What the results log costs a node, and how fast it answers."""
