@@ -63,7 +63,8 @@ OfframpStatus option_set(const Option *option, const char *name, const char *val
 }
 
 // What follows an equals sign is left out, because it may be a secret.
-static _Noreturn void refuse_unknown(const Command *command, const Option *options, int count, char *argument) {
+static _Noreturn void refuse_unknown(const Command *command, const Option *options, int count,
+                                     char *argument) {
     argument[strcspn(argument, "=")] = '\0';
     Nearest nearest = {.typed = argument + strspn(argument, "-")};
     for (int i = 0; i < count; i++)
@@ -71,7 +72,8 @@ static _Noreturn void refuse_unknown(const Command *command, const Option *optio
     refuse(command, "there is no option %s; the nearest is --%s", argument, nearest.name);
 }
 
-static void read_options(const Command *command, const Option *options, int count, int argc, char **argv, bool *given) {
+static void read_options(const Command *command, const Option *options, int count, int argc, char **argv,
+                         bool *given) {
     struct option table[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < count; i++)
         table[i + 1] = (struct option){options[i].name, options[i].flag ? no_argument : required_argument,

@@ -60,14 +60,16 @@ OfframpStatus secrets_provide_admin(Secrets *secrets, Keys *keys, const char *st
     TRY(folder_save_file(state_dir, MADE_KEY_FILE ".", line, (size_t)size, written));
     if (!state_dir) {
         memcpy(secrets->temporary_key_file, written, PATH_MAX);
-        LOG_WARNING("with no --state-dir or --admin-key-file, keys last only for this run; the admin key is in %s",
-                    written);
+        LOG_WARNING(
+            "with no --state-dir or --admin-key-file, keys last only for this run; the admin key is in %s",
+            written);
         return OFFRAMP_OK;
     }
     snprintf(kept, sizeof kept, "%s/" MADE_KEY_FILE, state_dir);
     if (rename(written, kept) != 0)
         return FAIL(OFFRAMP_SYSTEM, "cannot write %s: %m", kept);
-    LOG_INFO("the node has made its admin key, and does not need the file again; the admin key is in %s", kept);
+    LOG_INFO("the node has made its admin key, and does not need the file again; the admin key is in %s",
+             kept);
     return OFFRAMP_OK;
 }
 

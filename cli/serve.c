@@ -1,5 +1,6 @@
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ enum { WORKERS_PER_HTTP_THREAD = 8 };
 
 static const Section sections[] = {
     {"budget", BUDGET_KIND, API_TYPE(budget), .is_single = true},
+    {"models", .kind = MODEL_KIND},
     {"streams", STREAM_KIND, .type = API_TYPE(stream_settings)},
     {"sources", BUDGET_KIND, .type = API_TYPE(budget)},
     {0},
@@ -32,11 +34,20 @@ typedef struct {
     Access access;
     Listener listener, grpc_listener; // The second has no address if gRPC is off.
     NodeOptions options;
-    PipelineModel *model;
     Node *node;
     HttpServer *http;
     GrpcServer *grpc;
 } Service;
+
+static OfframpStatus open_model(void *context, const char *name, PipelineModel **model) {
+    const Service *service = context;
+    if (strcmp(name, DEFAULT_MODEL) == 0)
+        return cli_open_model(&service->common, NULL, model);
+    char *path = settings_path(&service->settings, MODEL_KIND, name);
+    const OfframpStatus status = path ? pipeline_model_open(path, NULL, model) : FAIL_NO_MEMORY();
+    free(path);
+    return status;
+}
 
 static OfframpStatus log_start(Node *node, const Listener *listener) {
     Region region = {0};
@@ -46,8 +57,8 @@ static OfframpStatus log_start(Node *node, const Listener *listener) {
         for (size_t i = 0; i < status->n_notes; i++)
             LOG_WARNING("%s", status->notes[i]);
         LOG_INFO("energy is %s: %s", status->energy->source, status->energy->covers);
-        LOG_INFO("ready at %s://%s (threads: %d, instruction set: %s)", listener->tls ? "https" : "http", listener->address, status->threads,
-                 status->isa);
+        LOG_INFO("ready at %s://%s (threads: %d, instruction set: %s)", listener->tls ? "https" : "http",
+                 listener->address, status->threads, status->isa);
     }
     region_free(&region);
     return outcome;
@@ -86,7 +97,8 @@ static OfframpStatus open_access(Service *service) {
     if (networks_parse(service->open_detection, &access->open_detection) != OFFRAMP_OK)
         return FAIL(OFFRAMP_INVALID, "--open-detection: %s", offramp_error());
     if (is_exposed && !service->listener.tls)
-        LOG_WARNING("keys and frames cross the network in plain text, until --tls-cert and --tls-key are set");
+        LOG_WARNING(
+            "keys and frames cross the network in plain text, until --tls-cert and --tls-key are set");
     TRY(keys_open(service->options.store, &access->keys));
     service->options.access = access;
     return access->requires_keys
@@ -114,15 +126,17 @@ static OfframpStatus serve(Service *service) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); // A limit on files' size then acts as a full disk does.
 
+    const char *model = service->common.model;
+    TRY(settings_add_path(&service->settings, MODEL_KIND, DEFAULT_MODEL, model ? model : ""));
     TRY(settings_store_open(service->options.state_dir, &service->options.store));
     TRY(settings_hand_over(&service->settings, service->options.store));
     TRY(open_ports(service));
     TRY(open_access(service));
-    TRY(cli_open_model(&service->common, NULL, &service->model));
     TRY(streams_create(&service->options.streams));
-    TRY(node_open(service->model, &service->options, &service->node));
+    TRY(node_open(&service->options, &service->node));
     TRY(streams_start(service->options.streams, service->node));
     TRY(settings_store_keep(service->options.store));
+    node_remove_unused_uploads(service->node);
     TRY(start_servers(service));
     int stop;
     sigwait(&stops, &stop);
@@ -134,20 +148,22 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     char host_name[HOST_NAME_MAX + 1] = "";
     gethostname(host_name, sizeof host_name - 1);
     int frame_megabytes = 256, results_megabytes = -1;
-    Service service = {
-        .address = "127.0.0.1:8640",
-        .settings = {.sections = sections},
-        .options = {.name = host_name, .meter = {.sysfs = "/sys", .watts_per_core = DEFAULT_WATTS_PER_CORE}}};
+    Service service = {.address = "127.0.0.1:8640",
+                       .settings = {.sections = sections},
+                       .options = {.name = host_name,
+                                   .open_model = open_model,
+                                   .model_context = &service,
+                                   .meter = {.sysfs = "/sys", .watts_per_core = DEFAULT_WATTS_PER_CORE}}};
     NodeOptions *node = &service.options;
     const Option options[] = {
         {"config", "FILE", "Settings in YAML. A flag beats its OFFRAMP_* variable, which beats the file",
          .text = &service.settings.path},
-        {"http", "HOST:PORT", "Where to listen; off loopback, keys are needed (default: 127.0.0.1:8640)", .text = &service.address},
+        {"http", "HOST:PORT", "Where to listen; off loopback, keys are needed (default: 127.0.0.1:8640)",
+         .text = &service.address},
         {"grpc", "HOST:PORT|none", "The same for gRPC (default: port 8641 of that host)",
          .text = &service.grpc_address},
         {"name", "NAME", "The node's name in its replies (default: the host's)", .text = &node->name},
-        {"state-dir", "DIR", "Keep what the API changes there (default: nowhere)",
-         .text = &node->state_dir},
+        {"state-dir", "DIR", "Keep what the API changes there (default: nowhere)", .text = &node->state_dir},
         {"require-keys", NULL, "Ask for keys on loopback too", .flag = &service.access.requires_keys},
         {"admin-key-file", "FILE", "The admin key; it turns keys on (default: make one when needed)",
          .text = &service.secrets.admin_key_file},
@@ -159,7 +175,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
         {"tls-key", "FILE", "Its private key", .text = &service.secrets.tls_key_file},
         {"frame-memory", "MB", "For request bodies and decoding (default: 256)", .integer = &frame_megabytes,
          .min = 40, .max = 1 << 20},
-        {"results-size", "MB", "The results log's limit; 0 stores none (default: 1000, or 50 with no --state-dir)",
+        {"results-size", "MB",
+         "The results log's limit; 0 stores none (default: 1000, or 50 with no --state-dir)",
          .integer = &results_megabytes, .max = 1 << 24},
         {"mqtt", "URL", "Publish results that have objects to mqtt[s]://[USER[:PASSWORD]@]HOST[:PORT]",
          .text = &node->mqtt.url},
@@ -189,7 +206,6 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     http_server_stop(service.http);
     streams_free(node->streams);
     node_close(service.node);
-    pipeline_model_close(service.model);
     keys_close(service.access.keys);
     settings_store_close(node->store);
     secrets_close(&service.secrets);

@@ -40,7 +40,8 @@ static bool is_for_others(const char *name) {
 // Other programs share the environment, so only a near miss is an error.
 static OfframpStatus report_variable(const char *name, const Nearest *nearest) {
     char right[NAME_BYTES];
-    fail_set_message("%s is no setting; the nearest is " PREFIX "%s", name, spelled(nearest->name, toupper, right));
+    fail_set_message("%s is no setting; the nearest is " PREFIX "%s", name,
+                     spelled(nearest->name, toupper, right));
     if (nearest->edits <= TYPO_EDITS)
         return OFFRAMP_INVALID;
     if (!is_for_others(name))
@@ -94,14 +95,16 @@ static OfframpStatus text_of(Settings *settings, const char *name, const json_t 
     return end ? OFFRAMP_OK : FAIL_NO_MEMORY();
 }
 
-static OfframpStatus read_option(Settings *settings, const Option *option, const char *name, const json_t *value) {
+static OfframpStatus read_option(Settings *settings, const Option *option, const char *name,
+                                 const json_t *value) {
     const char *text;
     if (option->text == &settings->path)
         return FAIL(OFFRAMP_INVALID, "%s cannot be set in the file itself", name);
     TRY(text_of(settings, name, value, &text));
     if (!*text)
         return OFFRAMP_OK;
-    const bool is_path = option->value && (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "DIR") == 0);
+    const bool is_path =
+        option->value && (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "DIR") == 0);
     if (is_path && !(text = path_in_file(settings, text)))
         return FAIL_NO_MEMORY();
     return option_set(option, name, text);
@@ -119,6 +122,13 @@ OfframpStatus settings_add_path(Settings *settings, const char *kind, const char
         return FAIL(OFFRAMP_INVALID, "the %s named %s has a setting of its own, --%s", kind, name, kind);
     json_auto_t *entry = json_pack("{s:o}", "path", json_of_string(path));
     return add_entry(settings, kind, name, json_to_text(entry));
+}
+
+char *settings_path(const Settings *settings, const char *kind, const char *name) {
+    const char *text = json_string_value(json_object_get(json_object_get(settings->entries, kind), name));
+    json_auto_t *entry = json_loads(text, 0, NULL);
+    const char *path = json_string_value(json_object_get(entry, "path"));
+    return path ? strdup(path) : NULL;
 }
 
 static OfframpStatus read_entry(Settings *settings, const Section *section, const char *name, json_t *value) {
@@ -148,12 +158,13 @@ static OfframpStatus read_section(Settings *settings, const Section *section, js
     return OFFRAMP_OK;
 }
 
-static OfframpStatus read_setting(Settings *settings, const Option *options, const bool *given, const char *name,
-                                  json_t *value) {
+static OfframpStatus read_setting(Settings *settings, const Option *options, const bool *given,
+                                  const char *name, json_t *value) {
     Nearest nearest = {.typed = name};
     const int place = find_option(options, &nearest);
     if (place >= 0)
-        return given[place] || json_is_null(value) ? OFFRAMP_OK : read_option(settings, &options[place], name, value);
+        return given[place] || json_is_null(value) ? OFFRAMP_OK
+                                                   : read_option(settings, &options[place], name, value);
     for (const Section *section = settings->sections; section->name; section++) {
         nearest_consider(&nearest, section->name);
         if (nearest.edits == 0)

@@ -28,6 +28,9 @@ OfframpStatus settings_read(void *context, const Option *options, bool *given);
 // Adds an entry that is a path.
 OfframpStatus settings_add_path(Settings *settings, const char *kind, const char *name, const char *path);
 
+// The path of such an entry, for the caller to free. NULL if there is none.
+char *settings_path(const Settings *settings, const char *kind, const char *name);
+
 // Brings the store into line with the entries.
 OfframpStatus settings_hand_over(const Settings *settings, SettingsStore *store);
 

@@ -38,7 +38,7 @@ static OfframpStatus check_wait(const Scheduler *scheduler, const Ticket *ticket
     const Source *source = ticket->source;
     const double own_ms = own_work_ahead(ticket);
     const double ahead_ms = own_ms + other_work_ahead(scheduler, source, own_ms + ticket->least_ms);
-    const double slowdown = timings_slowdown(&scheduler->timings);
+    const double slowdown = pace_slowdown(&scheduler->pace);
     const bool has_free_worker = scheduler->running_count + scheduler->waiting_count < scheduler->workers;
     const double queue_wait = has_free_worker ? 0 : ahead_ms * slowdown / scheduler->workers;
     Reason ceiling = REASON_BEST;
@@ -67,7 +67,7 @@ OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retr
     Source *source = ticket->source;
     const double now = scheduler->moment.now;
     *retry_after_ms = 0;
-    TRY(terms_check(&ticket->request, scheduler->ranking.z));
+    TRY(terms_check(&ticket->request, ticket->repertoire->ranking.z));
     scheduler_account(scheduler, source);
     rate_add(&source->arrivals, 1, now);
     ticket->frame.decode_ms = ticket->decode_guess_ms * source->decode_scale;
@@ -91,7 +91,7 @@ OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retr
     if (now + least_clock_ms > ticket->due_at)
         return FAIL(OFFRAMP_CANCELLED,
                     "no path can meet a deadline of %g ms; the fastest allowed is %s, at %.3g ms", latency_ms,
-                    scheduler->ranking.z->rows[least->row].id, least_clock_ms);
+                    ticket->repertoire->ranking.z->rows[least->row].id, least_clock_ms);
     // A pinned frame waits for its path, unless that path could never be on time.
     const bool holds_pin = pinned && now + clock_time_ms(scheduler, ticket, top_ms, false) <= ticket->due_at;
     ticket->least_ms = holds_pin ? top_ms : least->ms;

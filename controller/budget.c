@@ -4,6 +4,15 @@
 
 #define HOUR_MS 3.6e6
 
+Terms budget_terms_for(const Budget *budget, int model) {
+    Terms terms = budget->terms;
+    if (model != budget->model) {
+        terms.target_accuracy = terms.min_accuracy = NAN;
+        terms.pin = NO_ROW;
+    }
+    return terms;
+}
+
 Terms terms_combine(const Terms *outer, const Terms *inner) {
     const Terms *aim = terms_have_aim(inner) ? inner : outer;
     // fmin and fmax pass over a NAN.

@@ -18,10 +18,11 @@ typedef struct {
     double max_watts, max_cpu_cores;
     double battery_joules, battery_until_unix_ms;
     double priority;
+    int model; // The slot of the model that the accuracies and the pin are about.
 } Budget;
 
 #define NO_TERMS ((Terms){NAN, NAN, NAN, NAN, NAN, NAN, NO_ROW})
-#define NO_BUDGET ((Budget){NO_TERMS, NAN, NAN, NAN, NAN, NAN})
+#define NO_BUDGET ((Budget){NO_TERMS, NAN, NAN, NAN, NAN, NAN, 0})
 
 static inline bool is_set(double value) {
     return !isnan(value);
@@ -35,6 +36,9 @@ static inline bool terms_have_aim(const Terms *terms) {
 static inline bool budget_same_battery(const Budget *a, const Budget *b) {
     return a->battery_joules == b->battery_joules && a->battery_until_unix_ms == b->battery_until_unix_ms;
 }
+
+// The terms of a budget that hold for the model in a slot.
+Terms budget_terms_for(const Budget *budget, int model);
 
 // The tighter of each bound, and the inner scope's aim if it has one.
 Terms terms_combine(const Terms *outer, const Terms *inner);

@@ -18,8 +18,11 @@
 // A frame goes below the default floor only if it would otherwise take this many times its aim.
 #define AIM_PATIENCE 3
 
-OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer *offer) {
-    Terms standing = terms_combine(&scheduler->account.budget.terms, &ticket->source->account.budget.terms);
+OfframpStatus offer_make(const Scheduler *scheduler, Ticket *ticket, Offer *offer) {
+    if (!ticket->repertoire->is_retired)
+        ticket->standing =
+            standing_terms(ticket->repertoire, &scheduler->account.budget, &ticket->source->account.budget);
+    Terms standing = ticket->standing;
     offer->boosted = source_is_boosted(scheduler, ticket->source);
     if (offer->boosted) {
         standing.target_accuracy = NAN;
@@ -28,8 +31,8 @@ OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer
     offer->terms = terms_combine(&standing, &ticket->request);
     if (ticket->aim_ms > 0 && !is_set(offer->terms.min_accuracy))
         offer->terms.min_accuracy = 0;
-    TRY(ladder_build(&scheduler->ranking, &scheduler->timings, &offer->terms, &ticket->frame,
-                     scheduler->moment.watts_per_core, &offer->ladder));
+    TRY(ladder_build(&ticket->repertoire->ranking, &ticket->repertoire->timings, &offer->terms,
+                     &ticket->frame, scheduler->moment.watts_per_core, &offer->ladder));
     if (offer->boosted && offer->ladder.reason == REASON_BEST)
         offer->ladder.reason = REASON_BOOST;
     return OFFRAMP_OK;
@@ -58,22 +61,21 @@ static double backlog_limit_ms(const Scheduler *scheduler, const Ticket *ticket)
         if (behind->due_at - now < limit * ++place)
             limit = (behind->due_at - now) / place;
     }
-    return limit * BACKLOG_SHARE * fair_cores(scheduler, ticket->source) /
-           timings_slowdown(&scheduler->timings);
+    return limit * BACKLOG_SHARE * fair_cores(scheduler, ticket->source) / pace_slowdown(&scheduler->pace);
 }
 
 // The queue's length goes up and down by chance. Following it alone would swing between the best path and
 // the floor, so a source under strain stays within a rung of the path that its frame rate can sustain.
-static int steady_rung(const Scheduler *scheduler, const Source *source, const Ladder *ladder,
+static int steady_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder,
                        double limit_ms) {
+    const Source *source = ticket->source;
     const double now = scheduler->moment.now;
     const double others = rate_read(&scheduler->busy, now) - rate_read(&source->busy, now);
     const double cores = MAX(scheduler->workers - others, rate_read(&source->busy, now));
-    const double sustained_ms =
-        cores / (rate_read(&source->arrivals, now) * timings_slowdown(&scheduler->timings));
+    const double sustained_ms = cores / (rate_read(&source->arrivals, now) * pace_slowdown(&scheduler->pace));
     int rung = MAX(ladder_fit(ladder, limit_ms), ladder_fit(ladder, sustained_ms) - 1);
     while (rung < ladder->count - 1 && ladder->rungs[rung].ms > limit_ms * CLIMB_SHARE &&
-           scheduler->ranking.quality[ladder->rungs[rung].row] > source->last_quality)
+           ticket->repertoire->ranking.quality[ladder->rungs[rung].row] > source->last_quality)
         rung++;
     return rung;
 }
@@ -84,7 +86,7 @@ static int overload_rung(Scheduler *scheduler, const Ticket *ticket, const Ladde
     const double fullness = queue_share(scheduler, source->waiting_count, source->waiting_bytes);
     const double room = (QUEUE_RAMP_HIGH - fullness) / (QUEUE_RAMP_HIGH - QUEUE_RAMP_LOW);
     const double limit_ms = fmin(backlog_limit_ms(scheduler, ticket), ladder_ramp(ladder, room));
-    const int rung = now < source->strained_until ? steady_rung(scheduler, source, ladder, limit_ms)
+    const int rung = now < source->strained_until ? steady_rung(scheduler, ticket, ladder, limit_ms)
                                                   : ladder_fit(ladder, limit_ms);
     if (rung > 0 && scheduler->waiting_count > 0)
         source->strained_until = now + STRAIN_MS;
@@ -139,7 +141,7 @@ static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const
 static int aim_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
     const double waited_ms = scheduler->moment.now - ticket->arrived_at;
     const double decode_ms = clock_time_ms(scheduler, ticket, ticket->frame.decode_ms, ticket->pooled);
-    const Ranking *ranking = &scheduler->ranking;
+    const Ranking *ranking = &ticket->repertoire->ranking;
     int rung = 0;
     for (; rung < ladder->count - 1; rung++) {
         const double run_ms =
@@ -156,7 +158,7 @@ void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     const Ladder *ladder = &offer->ladder;
     Choice choice = {0, ladder->reason};
     Ladder thinned;
-    ladder_thin(ladder, &scheduler->ranking, &thinned);
+    ladder_thin(ladder, &ticket->repertoire->ranking, &thinned);
     hold_to_averages(scheduler, offer, &thinned, ticket->source, &choice);
     if (ladder->reason != REASON_PATH)
         hold_to(&choice, overload_rung(scheduler, ticket, &thinned), REASON_OVERLOAD);
@@ -172,5 +174,5 @@ void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     ticket->floor = ladder->floor;
     ticket->planned_ms = clock_time_ms(scheduler, ticket, rung->ms, ticket->pooled);
     ticket->borrows = offer->boosted;
-    ticket->source->last_quality = scheduler->ranking.quality[rung->row];
+    ticket->source->last_quality = ticket->repertoire->ranking.quality[rung->row];
 }

@@ -144,7 +144,7 @@ static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, co
 
 OfframpStatus ladder_build(const Ranking *ranking, const Timings *timings, const Terms *terms,
                            const FrameCosts *frame, double watts_per_core, Ladder *ladder) {
-    Menu menu = {.ranking = ranking, .joules_per_ms = timings->drift * watts_per_core * 1e-3};
+    Menu menu = {.ranking = ranking, .joules_per_ms = timings->pace->drift * watts_per_core * 1e-3};
     menu_fill(&menu, timings, terms, frame);
 
     int top = wanted_row(&menu, terms, &ladder->reason);

@@ -11,7 +11,9 @@ typedef struct {
     bool boosted;
 } Offer;
 
-OfframpStatus offer_make(const Scheduler *scheduler, const Ticket *ticket, Offer *offer);
+Terms standing_terms(const Repertoire *repertoire, const Budget *node, const Budget *source);
+
+OfframpStatus offer_make(const Scheduler *scheduler, Ticket *ticket, Offer *offer);
 
 // Sets the row, reason and plan of a frame that has left the queue, and whose `pooled` is set.
 void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket);

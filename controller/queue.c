@@ -169,7 +169,7 @@ bool scheduler_wants_yield(const Scheduler *scheduler, const Ticket *ticket) {
 }
 
 void scheduler_charge(Scheduler *scheduler, Source *source, double cpu_ms) {
-    const double core_ms = cpu_ms * scheduler->timings.contention;
+    const double core_ms = cpu_ms * scheduler->pace.contention;
     account_settle(&source->account, &scheduler->moment, cpu_ms, 0);
     add_served(scheduler, source, core_ms);
     rate_add(&source->busy, core_ms, scheduler->moment.now);
@@ -189,9 +189,9 @@ void scheduler_finish(Scheduler *scheduler, Ticket *ticket, const Work *work) {
     }
     if (work->run.cpu_ms <= 0)
         return;
-    timings_observe(&scheduler->timings, &work->run, scheduler->moment.now);
+    timings_observe(&ticket->repertoire->timings, &work->run, scheduler->moment.now);
     if (ticket->decode_guess_ms > 0) {
-        const double scale = work->decode_cpu_ms / (ticket->decode_guess_ms * scheduler->timings.drift);
+        const double scale = work->decode_cpu_ms / (ticket->decode_guess_ms * scheduler->pace.drift);
         source->decode_scale += DECODE_GAIN * (MIN(scale, 4 * source->decode_scale) - source->decode_scale);
     }
 }
@@ -205,7 +205,7 @@ bool scheduler_can_spare(Scheduler *scheduler, Source *source, double ms) {
     scheduler_account(scheduler, source);
     if (held_back_ms(scheduler, source) > 0)
         return false;
-    const double slowdown = timings_slowdown(&scheduler->timings);
+    const double slowdown = pace_slowdown(&scheduler->pace);
     const Source *waiting;
     double queue_ms = ms * slowdown;
     LIST_FOREACH(waiting, &scheduler->waiting_sources, waiting_link)

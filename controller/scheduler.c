@@ -5,16 +5,20 @@
 #include "base/numbers.h"
 #include "controller/policy.h"
 
-void scheduler_init(Scheduler *scheduler, const Tradeoffs *z, int workers, size_t byte_capacity,
-                    const Moment *moment) {
-    *scheduler = (Scheduler){.workers = workers,
+void repertoire_init(Repertoire *repertoire, const Tradeoffs *z, Pace *pace) {
+    *repertoire = (Repertoire){0};
+    ranking_init(&repertoire->ranking, z);
+    timings_init(&repertoire->timings, z, pace);
+    for (int row = 0; row < z->count; row++)
+        repertoire->mean_gmacs[row] = (float)z->rows[row].gmacs;
+}
+
+void scheduler_init(Scheduler *scheduler, int workers, size_t byte_capacity, const Moment *moment) {
+    *scheduler = (Scheduler){.pace = {.drift = 1, .contention = 1},
+                             .workers = workers,
                              .byte_capacity = byte_capacity,
                              .moment = *moment,
                              .account = {.budget = NO_BUDGET, .metered = true}};
-    ranking_init(&scheduler->ranking, z);
-    timings_init(&scheduler->timings, z);
-    for (int row = 0; row < z->count; row++)
-        scheduler->mean_gmacs[row] = (float)z->rows[row].gmacs;
     TAILQ_INIT(&scheduler->running);
 }
 
@@ -22,7 +26,7 @@ void scheduler_advance(Scheduler *scheduler, const Moment *moment) {
     account_settle(&scheduler->account, moment, moment->cpu_ms - scheduler->moment.cpu_ms,
                    moment->joules - scheduler->moment.joules);
     scheduler->moment = *moment;
-    timings_relax(&scheduler->timings, moment->now);
+    pace_relax(&scheduler->pace, moment->now);
 }
 
 void scheduler_add_source(Scheduler *scheduler, Source *source) {
@@ -42,42 +46,66 @@ Account *scheduler_account(Scheduler *scheduler, Source *source) {
     return &source->account;
 }
 
-static OfframpStatus check_together(const Scheduler *scheduler, const Terms *node, const Terms *source) {
-    const Terms terms = terms_combine(node, source);
-    const FrameCosts frame = {.gmacs = scheduler->mean_gmacs};
+Terms standing_terms(const Repertoire *repertoire, const Budget *node, const Budget *source) {
+    const Terms outer = budget_terms_for(node, repertoire->slot),
+                inner = budget_terms_for(source, repertoire->slot);
+    return terms_combine(&outer, &inner);
+}
+
+OfframpStatus scheduler_check_together(const Scheduler *scheduler, const Repertoire *repertoire,
+                                       const Budget *node, const Budget *source) {
+    const Terms terms = standing_terms(repertoire, node, source);
+    const FrameCosts frame = {.gmacs = repertoire->mean_gmacs};
     Ladder ladder;
-    TRY(ladder_build(&scheduler->ranking, &scheduler->timings, &terms, &frame,
+    TRY(ladder_build(&repertoire->ranking, &repertoire->timings, &terms, &frame,
                      scheduler->moment.watts_per_core, &ladder));
     // A neighbour that is busy for now is no reason to refuse a setting.
     const Rung *fastest = &ladder.rungs[ladder.count - 1];
-    const double ms = fastest->ms * scheduler->timings.drift;
-    if (ms / MAX(scheduler->timings.pool_speedup, 1) > terms.max_latency_ms)
+    const double ms = fastest->ms * scheduler->pace.drift;
+    if (ms / MAX(repertoire->timings.pool_speedup, 1) > terms.max_latency_ms)
         return FAIL(OFFRAMP_IMPOSSIBLE,
                     "no path meets a max_latency_ms of %g; the fastest that min_accuracy and the rest of the "
                     "budget allow is %s, at %.3g ms on one core",
-                    terms.max_latency_ms, scheduler->ranking.z->rows[fastest->row].id, ms);
+                    terms.max_latency_ms, repertoire->ranking.z->rows[fastest->row].id, ms);
     return OFFRAMP_OK;
 }
 
-OfframpStatus scheduler_check_budget(const Scheduler *scheduler, const Source *source, const Budget *budget) {
-    TRY(budget_check(budget, scheduler->ranking.z));
+OfframpStatus scheduler_check_budget(const Scheduler *scheduler, const Repertoire *repertoire,
+                                     const Source *source, const Budget *budget) {
+    if (budget->model == repertoire->slot)
+        TRY(budget_check(budget, repertoire->ranking.z));
     if (source)
-        return check_together(scheduler, &scheduler->account.budget.terms, &budget->terms);
+        return scheduler_check_together(scheduler, repertoire, &scheduler->account.budget, budget);
     if (budget->max_watts <= scheduler->moment.idle_watts)
         return FAIL(OFFRAMP_IMPOSSIBLE, "max_watts must be over the %.3g W that the sensor reads when idle",
                     scheduler->moment.idle_watts);
-    TRY(check_together(scheduler, &budget->terms, &NO_TERMS));
+    TRY(scheduler_check_together(scheduler, repertoire, budget, &NO_BUDGET));
     LIST_FOREACH(source, &scheduler->sources, all_link) {
-        const OfframpStatus status = check_together(scheduler, &budget->terms, &source->account.budget.terms);
+        if (source->account.budget.model != repertoire->slot)
+            continue;
+        const OfframpStatus status =
+            scheduler_check_together(scheduler, repertoire, budget, &source->account.budget);
         if (status != OFFRAMP_OK)
             return FAIL(status, "together with a source's own budget, %s", offramp_error());
     }
     return OFFRAMP_OK;
 }
 
-void scheduler_set_budget(Scheduler *scheduler, Source *source, const Budget *budget) {
+static double best_frame_ms(const Repertoire *repertoire) {
+    return timings_mean_ms(&repertoire->timings, tradeoffs_preferred(repertoire->ranking.z, 0));
+}
+
+void scheduler_change_model(Scheduler *scheduler, const Repertoire *repertoire, Source *source,
+                            const Terms *terms) {
     Account *account = scheduler_account(scheduler, source);
-    account->frame_ms = timings_mean_ms(&scheduler->timings, tradeoffs_preferred(scheduler->ranking.z, 0));
+    account->budget.terms = *terms;
+    account->frame_ms = best_frame_ms(repertoire);
+}
+
+void scheduler_set_budget(Scheduler *scheduler, const Repertoire *repertoire, Source *source,
+                          const Budget *budget) {
+    Account *account = scheduler_account(scheduler, source);
+    account->frame_ms = best_frame_ms(repertoire);
     account_set_budget(account, budget, &scheduler->moment);
     // What was learned under the old budget must not hold back the next frame.
     Source *other;
@@ -89,7 +117,7 @@ void scheduler_set_budget(Scheduler *scheduler, Source *source, const Budget *bu
 double ceilings_wait_ms(const Scheduler *scheduler, const Source *source, double node_ahead_ms,
                         double source_ahead_ms, Reason *reason) {
     const bool boosted = source_is_boosted(scheduler, source);
-    const double drift = scheduler->timings.drift;
+    const double drift = scheduler->pace.drift;
     Reason own_reason = REASON_BEST;
     const double node =
         account_wait_ms(&scheduler->account, &scheduler->moment, node_ahead_ms * drift, boosted, reason);
@@ -102,7 +130,7 @@ double ceilings_wait_ms(const Scheduler *scheduler, const Source *source, double
 
 double scheduler_wait_ms(const Scheduler *scheduler, const Source *source, double cpu_ms) {
     Reason reason;
-    const double nominal_ms = cpu_ms / scheduler->timings.drift;
+    const double nominal_ms = cpu_ms / scheduler->pace.drift;
     return ceilings_wait_ms(scheduler, source, nominal_ms, nominal_ms, &reason);
 }
 
@@ -112,9 +140,9 @@ bool may_pool(const Scheduler *scheduler, const Source *source, const Terms *ter
 }
 
 double clock_time_ms(const Scheduler *scheduler, const Ticket *ticket, double ms, bool pooled) {
-    const double speedup = pooled ? MAX(scheduler->timings.pool_speedup, 1) : 1;
+    const double speedup = pooled ? MAX(ticket->repertoire->timings.pool_speedup, 1) : 1;
     const double decode_ms = ticket->frame.decode_ms;
-    return (decode_ms + (ms - decode_ms) / speedup) * timings_slowdown(&scheduler->timings);
+    return (decode_ms + (ms - decode_ms) / speedup) * pace_slowdown(&scheduler->pace);
 }
 
 double queue_share(const Scheduler *scheduler, int count, size_t bytes) {

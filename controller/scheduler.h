@@ -16,11 +16,24 @@ enum { QUEUE_CAPACITY = 512 };
 
 typedef struct Source Source;
 
+// What the scheduler knows of one model. All models share the queue, the workers and the ceilings.
+typedef struct {
+    Ranking ranking;
+    Timings timings;
+    float mean_gmacs[TRADEOFFS_MAX_ROWS];
+    int slot;        // Budgets name a model by this.
+    bool is_retired; // It takes no more frames, and budgets now speak of its successor.
+} Repertoire;
+
+// `z` and the scheduler's pace must outlast it.
+void repertoire_init(Repertoire *repertoire, const Tradeoffs *z, Pace *pace);
+
 // One frame's place in the scheduler.
 typedef struct Ticket {
     // The owner sets these.
     Source *source;
     Terms request;
+    Repertoire *repertoire;
     FrameCosts frame;
     double decode_guess_ms; // From the file's format and size. The source learns how far out that is.
     size_t bytes;
@@ -33,6 +46,7 @@ typedef struct Ticket {
     // Set on admission.
     bool
         firm; // Somebody set its deadline. The default one steers the frame, but never stops its last chance.
+    Terms standing; // Of the node and the source. They hold if the model retires meanwhile.
     double deadline_at;
     double due_at;   // A little before the deadline, to leave time for the reply.
     double least_ms; // Nominal, on the fastest path that it will be given.
@@ -67,9 +81,7 @@ struct Source {
 };
 
 typedef struct {
-    Ranking ranking;
-    Timings timings;
-    float mean_gmacs[TRADEOFFS_MAX_ROWS];
+    Pace pace;
     int workers;
     size_t byte_capacity; // Of the frames that wait.
     Moment moment;
@@ -84,20 +96,28 @@ typedef struct {
 
 // ---- Setting up
 
-// `z` must outlast the scheduler, which cannot be moved.
-void scheduler_init(Scheduler *scheduler, const Tradeoffs *z, int workers, size_t byte_capacity,
-                    const Moment *moment);
+// A scheduler cannot be moved.
+void scheduler_init(Scheduler *scheduler, int workers, size_t byte_capacity, const Moment *moment);
 void scheduler_advance(Scheduler *scheduler, const Moment *moment);
 
 void scheduler_add_source(Scheduler *scheduler, Source *source);
 // It may have no frames.
 void scheduler_remove_source(Source *source);
 
-// In the next three, a NULL source means the node.
+// Whether any of a model's paths can meet the node's budget and a source's together.
+OfframpStatus scheduler_check_together(const Scheduler *scheduler, const Repertoire *repertoire,
+                                       const Budget *node, const Budget *source);
 
-// Whether any path can meet a budget, together with the node's or with each source's.
-OfframpStatus scheduler_check_budget(const Scheduler *scheduler, const Source *source, const Budget *budget);
-void scheduler_set_budget(Scheduler *scheduler, Source *source, const Budget *budget);
+// In the next four, a NULL source means the node.
+
+// The same for a new budget, with the node's or with that of each source of this model.
+OfframpStatus scheduler_check_budget(const Scheduler *scheduler, const Repertoire *repertoire,
+                                     const Source *source, const Budget *budget);
+void scheduler_set_budget(Scheduler *scheduler, const Repertoire *repertoire, Source *source,
+                          const Budget *budget);
+// Takes the same budget's terms as they read for a new model. What has been spent stays spent.
+void scheduler_change_model(Scheduler *scheduler, const Repertoire *repertoire, Source *source,
+                            const Terms *terms);
 // The account, brought up to the moment.
 Account *scheduler_account(Scheduler *scheduler, Source *source);
 

@@ -12,8 +12,8 @@
 // An estimate may be this far out, so a row that loses by less is still timed.
 #define ESTIMATE_DOUBT 1.3
 
-void timings_init(Timings *timings, const Tradeoffs *z) {
-    *timings = (Timings){.z = z, .drift = 1, .contention = 1};
+void timings_init(Timings *timings, const Tradeoffs *z, Pace *pace) {
+    *timings = (Timings){.z = z, .pace = pace};
     for (int row = 0; row < z->count; row++)
         timings->ms_per_gmac[row] = tradeoffs_precision_weight(z, row);
 }
@@ -38,20 +38,21 @@ static void estimate_untimed_rows(Timings *timings) {
 }
 
 void timings_observe(Timings *timings, const Observation *run, double now) {
+    Pace *pace = timings->pace;
     const int row = run->row;
     if (!timings->warm[row] || run->gmacs <= 0 || run->cpu_ms <= 0) {
         timings->warm[row] = true;
         return;
     }
-    const double gain = CLAMP((now - timings->observed_at) / MEMORY_MS, 0.02, 0.3);
-    timings->observed_at = timings->relaxed_at = now;
+    const double gain = CLAMP((now - pace->observed_at) / MEMORY_MS, 0.02, 0.3);
+    pace->observed_at = pace->relaxed_at = now;
     // One stall, such as a paused process, must not pass for a trend.
-    const double contention = CLAMP(run->wall_ms / run->cpu_ms, 1, 4 * timings->contention);
-    timings->contention += gain * (contention - timings->contention);
+    const double contention = CLAMP(run->wall_ms / run->cpu_ms, 1, 4 * pace->contention);
+    pace->contention += gain * (contention - pace->contention);
 
-    const double ratio = run->cpu_ms / (timings->ms_per_gmac[row] * run->gmacs * timings->drift);
+    const double ratio = run->cpu_ms / (timings->ms_per_gmac[row] * run->gmacs * pace->drift);
     if (run->partial) {
-        timings->drift *= pow(CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 1, 2), gain);
+        pace->drift *= pow(CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 1, 2), gain);
     } else if (!timings->timed[row] && !run->pooled) {
         timings->ms_per_gmac[row] *= ratio;
         timings->timed[row] = true;
@@ -60,7 +61,7 @@ void timings_observe(Timings *timings, const Observation *run, double now) {
         timings->pool_speedup = 1 / ratio;
     } else if (timings->timed[row]) {
         const double surprise = CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 0.5, 2);
-        timings->drift *= pow(surprise, gain);
+        pace->drift *= pow(surprise, gain);
         if (run->pooled)
             timings->pool_speedup /= pow(surprise, ROW_GAIN);
         else
@@ -68,14 +69,14 @@ void timings_observe(Timings *timings, const Observation *run, double now) {
     }
 }
 
-void timings_relax(Timings *timings, double now) {
-    if (now - timings->relaxed_at < STALE_AFTER_MS)
+void pace_relax(Pace *pace, double now) {
+    if (now - pace->relaxed_at < STALE_AFTER_MS)
         return;
-    const double kept = exp((timings->relaxed_at - now) / FADE_MS);
-    timings->relaxed_at = now;
-    timings->contention = pow(timings->contention, kept);
-    if (timings->drift > 1)
-        timings->drift = pow(timings->drift, kept);
+    const double kept = exp((pace->relaxed_at - now) / FADE_MS);
+    pace->relaxed_at = now;
+    pace->contention = pow(pace->contention, kept);
+    if (pace->drift > 1)
+        pace->drift = pow(pace->drift, kept);
 }
 
 static bool might_be_chosen(const Timings *timings, int row) {
@@ -90,7 +91,7 @@ static bool might_be_chosen(const Timings *timings, int row) {
 int timings_next_to_time(const Timings *timings) {
     // The fastest comes first, so that a node soon has estimates; then the one that most frames will get.
     const int preferred = tradeoffs_preferred(timings->z, 0);
-    if (timings->observed_at != 0 && !timings->timed[preferred])
+    if (timings->pace->observed_at != 0 && !timings->timed[preferred])
         return preferred;
     int next = NO_ROW;
     for (int row = 0; row < timings->z->count; row++)
@@ -104,5 +105,5 @@ int timings_next_to_time(const Timings *timings) {
 void timings_snapshot(const Timings *timings, Tradeoffs *z) {
     *z = *timings->z;
     for (int row = 0; row < z->count; row++)
-        z->rows[row].ms = timings_mean_ms(timings, row) * timings_slowdown(timings);
+        z->rows[row].ms = timings_mean_ms(timings, row) * pace_slowdown(timings->pace);
 }

@@ -8,15 +8,20 @@
 
 #include "controller/tradeoffs.h"
 
+// How fast the machine is now. All of a node's models share it, so their nominal times can be added up.
+typedef struct {
+    double drift;      // CPU time for each nominal millisecond.
+    double contention; // Clock time for each millisecond of CPU time.
+    double observed_at, relaxed_at;
+} Pace;
+
 typedef struct {
     const Tradeoffs *z;
+    Pace *pace;
     double ms_per_gmac[TRADEOFFS_MAX_ROWS];
     bool warm[TRADEOFFS_MAX_ROWS];  // It has run once, which plans it and packs its weights.
     bool timed[TRADEOFFS_MAX_ROWS]; // Otherwise its time is worked out from the nearest row that is.
-    double drift;                   // CPU time for each nominal millisecond.
-    double contention;              // Clock time for each millisecond of CPU time.
     double pool_speedup;            // Of all cores on one frame. 0 until it has been seen.
-    double observed_at, relaxed_at;
 } Timings;
 
 // One run from pixels to boxes.
@@ -29,11 +34,11 @@ typedef struct {
         partial; // It fell behind and was stopped. That says how slow the CPU is, but not what the row costs.
 } Observation;
 
-void timings_init(Timings *timings, const Tradeoffs *z);
+void timings_init(Timings *timings, const Tradeoffs *z, Pace *pace);
 void timings_observe(Timings *timings, const Observation *run, double now);
 
 // Lets old news of a slow CPU fade. Otherwise a node that refused every frame would never learn better.
-void timings_relax(Timings *timings, double now);
+void pace_relax(Pace *pace, double now);
 
 // The next row that is worth timing, because it might be chosen. NO_ROW if there is none.
 int timings_next_to_time(const Timings *timings);
@@ -47,8 +52,8 @@ static inline double timings_mean_ms(const Timings *timings, int row) {
 }
 
 // Clock time for each nominal millisecond.
-static inline double timings_slowdown(const Timings *timings) {
-    return timings->drift * timings->contention;
+static inline double pace_slowdown(const Pace *pace) {
+    return pace->drift * pace->contention;
 }
 
 #endif

@@ -144,7 +144,8 @@ static json_t *typed_value(const ProtobufCFieldDescriptor *field, json_t *value)
 }
 
 static void give_types(const ProtobufCMessageDescriptor *type, json_t *object) {
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields;
+         field++) {
         json_t *value = json_object_get(object, field->name);
         for (size_t i = 0; i < json_array_size(value); i++)
             json_array_set_new(value, i, typed_value(field, json_array_get(value, i)));

@@ -1,7 +1,7 @@
 // YAML to messages, by way of JSON.
 //
-// YAML's scalars stay strings until a field gives them a type, so a source named "no" or "007" keeps its name.
-// No failure repeats a value, since it may hold a password.
+// YAML's scalars stay strings until a field gives them a type, so a source named "no" or "007" keeps its
+// name. No failure repeats a value, since it may hold a password.
 #ifndef OFFRAMP_PROTO_YAML_READ_H
 #define OFFRAMP_PROTO_YAML_READ_H
 

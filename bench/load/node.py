@@ -16,7 +16,13 @@ from offramp_cli import PROGRAM, OfframpError
 
 
 class Node:
-    def __init__(self, *arguments: object, cores: Collection[int] = (), variables: dict[str, str] | None = None, launcher: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        *arguments: object,
+        cores: Collection[int] = (),
+        variables: dict[str, str] | None = None,
+        launcher: Collection[str] = (),
+    ) -> None:
         # The user's own settings, such as a state folder, must not reach this node.
         environment = {
             name: value
@@ -26,7 +32,9 @@ class Node:
         pinning = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
         command = [*pinning, *launcher, str(PROGRAM), "serve", "--http", "127.0.0.1:0", *map(str, arguments)]
         started = time.monotonic()
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment)
+        self.process = subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment
+        )
         assert self.process.stderr
         self.log: list[str] = []
         for line in self.process.stderr:

@@ -11,6 +11,7 @@ enum { FRAMES = 200000, SOURCES = 8, WAITING = 32, WORKERS = 4 };
 
 typedef struct {
     Scheduler scheduler;
+    Repertoire repertoire;
     Source sources[SOURCES];
     Ticket tickets[WAITING];
 } Bench;
@@ -19,7 +20,8 @@ static OfframpStatus admit(Bench *bench, Ticket *ticket) {
     Scheduler *scheduler = &bench->scheduler;
     *ticket = (Ticket){&bench->sources[(ticket - bench->tickets) % SOURCES],
                        NO_TERMS,
-                       .frame = {.gmacs = scheduler->mean_gmacs, .long_side = 1920},
+                       &bench->repertoire,
+                       .frame = {.gmacs = bench->repertoire.mean_gmacs, .long_side = 1920},
                        .decode_guess_ms = 1,
                        .bytes = 100000,
                        .arrived_at = scheduler->moment.now};
@@ -34,7 +36,8 @@ static OfframpStatus decide(Bench *bench, const Tradeoffs *z) {
     if (!ticket)
         return FAIL(OFFRAMP_BUSY, "the ceiling held a frame back");
     TRY(scheduler_start(scheduler, ticket));
-    const double gmacs = z->rows[ticket->row].gmacs, ms = timings_mean_ms(&scheduler->timings, ticket->row);
+    const double gmacs = z->rows[ticket->row].gmacs,
+                 ms = timings_mean_ms(&bench->repertoire.timings, ticket->row);
     Moment moment = scheduler->moment;
     moment.now += (ms + 1) / WORKERS;
     moment.cpu_ms += ms + 1;
@@ -47,8 +50,9 @@ static OfframpStatus decide(Bench *bench, const Tradeoffs *z) {
 static OfframpStatus measure(Bench *bench, const Tradeoffs *z) {
     Budget budget = NO_BUDGET;
     budget.max_cpu_cores = WORKERS;
-    scheduler_init(&bench->scheduler, z, WORKERS, 1 << 27, &(Moment){.now = 1, .watts_per_core = 5});
-    scheduler_set_budget(&bench->scheduler, NULL, &budget);
+    scheduler_init(&bench->scheduler, WORKERS, 1 << 27, &(Moment){.now = 1, .watts_per_core = 5});
+    repertoire_init(&bench->repertoire, z, &bench->scheduler.pace);
+    scheduler_set_budget(&bench->scheduler, &bench->repertoire, NULL, &budget);
     for (int i = 0; i < SOURCES; i++)
         scheduler_add_source(&bench->scheduler, &bench->sources[i]);
     for (int i = 0; i < WAITING; i++)

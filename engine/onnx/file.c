@@ -144,7 +144,8 @@ OfframpStatus onnx_map_external(OnnxFile *file, const Onnx__Tensor *tensor) {
     if (!tensor->is_external)
         return OFFRAMP_OK;
     if (file->forbids_external)
-        return FAIL(OFFRAMP_UNSUPPORTED, "it keeps weights in another file; `offramp pack` makes one file of it");
+        return FAIL(OFFRAMP_UNSUPPORTED,
+                    "it keeps weights in another file; `offramp pack` makes one file of it");
     const char *location = onnx_find_entry(tensor->external, tensor->n_external, "location");
     if (!location)
         return FAIL(OFFRAMP_INVALID, "tensor \"%s\" is external but names no file", tensor->name);

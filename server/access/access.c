@@ -46,7 +46,8 @@ OfframpStatus access_check(const Access *access, Role role, const Caller *caller
     if (access->requires_keys && has_key)
         return FAIL(OFFRAMP_UNAUTHENTICATED, "the key is wrong or has been revoked");
     if (access->requires_keys && !is_open_to(access, role, caller))
-        return FAIL(OFFRAMP_UNAUTHENTICATED, "this node needs a key, in the header Authorization: Bearer KEY");
+        return FAIL(OFFRAMP_UNAUTHENTICATED,
+                    "this node needs a key, in the header Authorization: Bearer KEY");
     if (caller->is_forwarded && !access->hosts)
         return FAIL(OFFRAMP_FORBIDDEN,
                     "this node has no keys, and a proxy may open it to anyone; start it with --require-keys, "

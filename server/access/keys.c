@@ -35,7 +35,8 @@ struct Keys {
 };
 
 const char *role_name(Role role) {
-    static const char *const names[] = {[ROLE_ADMIN] = "admin", [ROLE_READ] = "read", [ROLE_DETECT] = "detect"};
+    static const char *const names[] = {
+        [ROLE_ADMIN] = "admin", [ROLE_READ] = "read", [ROLE_DETECT] = "detect"};
     return names[role];
 }
 

@@ -18,8 +18,9 @@ OfframpStatus tls_open(const char *certificate, const char *key, Tls *tls) {
     int code = gnutls_certificate_allocate_credentials(&tls->credentials);
     if (code >= 0)
         code = gnutls_certificate_set_x509_key_mem(tls->credentials, &chain, &secret, GNUTLS_X509_FMT_PEM);
-    return code >= 0 ? OFFRAMP_OK
-                     : FAIL(OFFRAMP_INVALID, "cannot use --tls-cert and --tls-key: %s", gnutls_strerror(code));
+    return code >= 0
+               ? OFFRAMP_OK
+               : FAIL(OFFRAMP_INVALID, "cannot use --tls-cert and --tls-key: %s", gnutls_strerror(code));
 }
 
 void tls_close(Tls *tls) {

@@ -19,8 +19,9 @@ typedef struct {
     OfframpStatus (*run)(ApiCall *call);
     // If set, it makes the reply from the outcome of a frame, which may be a failure.
     OfframpStatus (*finish)(ApiCall *call);
-    size_t most_bytes; // Of a request. 0 means API_PLAIN_BYTES.
-    bool is_slow;      // It waits for a disk or works for long, so it gets a thread of its own.
+    size_t most_bytes;         // Of a request. 0 means API_PLAIN_BYTES.
+    size_t most_spooled_bytes; // If set, HTTP takes a body of up to this size, on disk and not in memory.
+    bool is_slow;              // It waits for a disk or works for long, so it gets a thread of its own.
 
     // Over HTTP, {field} in the path, the query and the body each set fields of the request.
     const char *verb, *path; // NULL if only gRPC has it.

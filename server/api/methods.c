@@ -58,17 +58,38 @@ static OfframpStatus get_status(ApiCall *call) {
     return node_status(call->node, call->frame.region, (ApiStatus **)&call->reply);
 }
 
+static OfframpStatus list_models(ApiCall *call) {
+    return node_list_models(call->node, call->frame.region, (ApiModels **)&call->reply);
+}
+
+static OfframpStatus get_model(ApiCall *call) {
+    const ApiModelRequest *request = call->request;
+    return node_get_model(call->node, request->name, call->frame.region, (ApiModel **)&call->reply);
+}
+
+static OfframpStatus put_model(ApiCall *call) {
+    return node_put_model(call->node, call->request, call->frame.region, (ApiModel **)&call->reply);
+}
+
+static OfframpStatus delete_model(ApiCall *call) {
+    const ApiModelRequest *request = call->request;
+    call->reply = API_NEW(call->frame.region, empty);
+    return call->reply ? node_delete_model(call->node, request->name) : FAIL_NO_MEMORY();
+}
+
 static OfframpStatus list_keys(ApiCall *call) {
     return keys_list(node_access(call->node)->keys, call->frame.region, (ApiKeys **)&call->reply);
 }
 
 static OfframpStatus create_key(ApiCall *call) {
-    return keys_create(node_access(call->node)->keys, call->request, call->frame.region, (ApiKey **)&call->reply);
+    return keys_create(node_access(call->node)->keys, call->request, call->frame.region,
+                       (ApiKey **)&call->reply);
 }
 
 static OfframpStatus revoke_key(ApiCall *call) {
     const ApiKeyRequest *request = call->request;
-    return keys_revoke(node_access(call->node)->keys, request->name, call->frame.region, (ApiKey **)&call->reply);
+    return keys_revoke(node_access(call->node)->keys, request->name, call->frame.region,
+                       (ApiKey **)&call->reply);
 }
 
 static OfframpStatus list_streams(ApiCall *call) {
@@ -128,9 +149,17 @@ static const ApiMethod methods[] = {
     {"DeleteStream", ROLE_ADMIN, delete_stream, HTTP("DELETE", "/v1/streams/{name}"), .is_slow = true,
      .refuses_query = true},
     {"GetStreamFrame", ROLE_READ, get_stream_frame, .is_slow = true},
+    {"ListModels", ROLE_READ, list_models, HTTP("GET", "/v1/models")},
+    {"GetModel", ROLE_READ, get_model, HTTP("GET", "/v1/models/{name}")},
+    {"PutModel", ROLE_ADMIN, put_model, HTTP("PUT", "/v1/models/{name}"), .body = "file",
+     .most_bytes = 128 << 20, .most_spooled_bytes = (size_t)2 << 30, .is_slow = true, .refuses_query = true},
+    {"DeleteModel", ROLE_ADMIN, delete_model, HTTP("DELETE", "/v1/models/{name}"), .is_slow = true,
+     .refuses_query = true},
     {"ListKeys", ROLE_ADMIN, list_keys, HTTP("GET", "/v1/keys")},
-    {"CreateKey", ROLE_ADMIN, create_key, HTTP("POST", "/v1/keys"), .body = "*", .is_slow = true, .refuses_query = true},
-    {"RevokeKey", ROLE_ADMIN, revoke_key, HTTP("DELETE", "/v1/keys/{name}"), .is_slow = true, .refuses_query = true},
+    {"CreateKey", ROLE_ADMIN, create_key, HTTP("POST", "/v1/keys"), .body = "*", .is_slow = true,
+     .refuses_query = true},
+    {"RevokeKey", ROLE_ADMIN, revoke_key, HTTP("DELETE", "/v1/keys/{name}"), .is_slow = true,
+     .refuses_query = true},
 };
 
 const ApiService offramp_service = {&offramp__v1__offramp__descriptor, methods, COUNT_OF(methods)};

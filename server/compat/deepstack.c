@@ -114,9 +114,13 @@ static void respond_with_predictions(Exchange *exchange) {
 static OfframpStatus list_models(Exchange *exchange) {
     Form form;
     TRY(read_form_and_key(exchange, &form));
-    ApiStatus *status;
-    TRY(node_status(exchange->node, &exchange->region, &status));
-    respond_with_json(exchange, json_pack("{s:b, s:[s]}", "success", true, "models", status->model));
+    ApiModels *list;
+    TRY(node_list_models(exchange->node, &exchange->region, &list));
+    json_t *names = json_array();
+    for (size_t i = 0; i < list->n_models; i++)
+        if (strcmp(list->models[i]->task, "detector") == 0)
+            json_array_append_new(names, json_string(list->models[i]->name));
+    respond_with_json(exchange, json_pack("{s:b, s:o}", "success", true, "models", names));
     return OFFRAMP_OK;
 }
 

@@ -15,17 +15,11 @@ enum { NUMBER_BYTES = 32 };
 
 #define NEW_REPLY(call, name) ((call)->reply = api_new((call)->frame.region, KSERVE_TYPE(name##_response)))
 
-static OfframpStatus check_version(const char *version) {
+static OfframpStatus find_model(ApiCall *call, const char *name, const char *version, ApiModel **model) {
     if (*version && strcmp(version, MODEL_VERSION) != 0)
         return FAIL(OFFRAMP_NOT_FOUND, "there is no version \"%.32s\"; every model is version " MODEL_VERSION,
                     version);
-    return OFFRAMP_OK;
-}
-
-static OfframpStatus check_model(ApiCall *call, const char *name, const char *version) {
-    ApiTradeoffs *tradeoffs;
-    TRY(check_version(version));
-    return node_tradeoffs(call->node, name, call->frame.region, &tradeoffs);
+    return node_get_model(call->node, name, call->frame.region, model);
 }
 
 static OfframpStatus server_live(ApiCall *call) {
@@ -61,15 +55,17 @@ static OfframpStatus model_ready(ApiCall *call) {
     Inference__ModelReadyResponse *response = NEW_REPLY(call, model_ready);
     if (!response)
         return FAIL_NO_MEMORY();
-    response->ready =
-        !node_is_draining(call->node) && check_model(call, request->name, request->version) == OFFRAMP_OK;
+    ApiModel *model;
+    response->ready = !node_is_draining(call->node) &&
+                      find_model(call, request->name, request->version, &model) == OFFRAMP_OK;
     return OFFRAMP_OK;
 }
 
 static OfframpStatus model_metadata(ApiCall *call) {
     static char *versions[] = {MODEL_VERSION};
     const Inference__ModelMetadataRequest *request = call->request;
-    TRY(check_model(call, request->name, request->version));
+    ApiModel *model;
+    TRY(find_model(call, request->name, request->version, &model));
     Inference__ModelMetadataResponse *response = NEW_REPLY(call, model_metadata);
     if (!response)
         return FAIL_NO_MEMORY();
@@ -140,12 +136,14 @@ static OfframpStatus model_infer(ApiCall *call) {
     if (!frame)
         return FAIL_NO_MEMORY();
     frame->frame_id = *request->id ? request->id : NULL;
-    TRY(check_version(request->model_version));
+    ApiModel *model;
+    TRY(find_model(call, request->model_name, request->model_version, &model));
     TRY(read_parameters(call, frame));
     TRY(tensors_read(call, &frame->image));
     frame->has_image = true;
     frame->model = request->model_name;
-    return api_call_frame(call, frame, OFFRAMP_DETECTOR);
+    return api_call_frame(call, frame,
+                          strcmp(model->task, "classifier") == 0 ? OFFRAMP_CLASSIFIER : OFFRAMP_DETECTOR);
 }
 
 static OfframpStatus name_path(const ApiResult *result, Region *region,

@@ -11,6 +11,9 @@ OfframpStatus body_check_headers(const Exchange *exchange);
 // gone on for so long that the connection should be closed.
 bool body_add(Exchange *exchange, const char *bytes, size_t size);
 
+// Makes `body` hold all that has come.
+void body_finish(Exchange *exchange);
+
 void body_free(Exchange *exchange);
 
 #endif

@@ -33,7 +33,7 @@ typedef struct {
     const Route *routes;
     int count;
     json_t *(*describe_error)(json_t *message); // It takes the reference.
-    bool key_is_in_body; // Its handlers then call exchange_authorize.
+    bool key_is_in_body;                        // Its handlers then call exchange_authorize.
 } Dialect;
 
 typedef struct {
@@ -54,6 +54,8 @@ struct Exchange {
 
     char *body;
     size_t size, capacity;
+    int spool;                 // If not 0, the file that holds the body. `body` maps it once it is whole.
+    size_t unproven_size;      // Of the body, where it came before its key.
     size_t received;           // More than `size` if the body is being dropped.
     OfframpStatus body_status; // Why it is, with `body_message`.
     const char *body_message;

@@ -23,13 +23,15 @@ static OfframpStatus check_keyless_host(const Exchange *exchange) {
     const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
     if (!host || host_is_loopback(host) || access_lists_host(access, host))
         return OFFRAMP_OK;
-    if (access->requires_keys && (host_is_address(host) || !exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN)))
+    if (access->requires_keys &&
+        (host_is_address(host) || !exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN)))
         return OFFRAMP_OK;
     return FAIL(OFFRAMP_FORBIDDEN, "with no key, the Host header must be localhost, %s address or in --hosts",
                 access->requires_keys ? "an" : "a loopback");
 }
 
-static enum MHD_Result note_proxy(void *context, enum MHD_ValueKind kind, const char *name, const char *value) {
+static enum MHD_Result note_proxy(void *context, enum MHD_ValueKind kind, const char *name,
+                                  const char *value) {
     (void)kind, (void)value;
     *(bool *)context |= header_shows_proxy(name);
     return MHD_YES;
@@ -42,7 +44,8 @@ static const char *key_in_header(const Exchange *exchange) {
 OfframpStatus exchange_authorize(Exchange *exchange, const char *key) {
     Caller caller = {
         .key = key && *key ? key : key_in_header(exchange),
-        .peer = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr};
+        .peer =
+            MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr};
     MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_proxy, &caller.is_forwarded);
     TRY(api_call_authorize(&exchange->call, exchange->route.role, &caller));
     if (exchange->call.grant.serial == 0 && exchange->route.role != ROLE_ANYONE)
@@ -54,9 +57,10 @@ OfframpStatus exchange_authorize(Exchange *exchange, const char *key) {
 OfframpStatus exchange_guard(Exchange *exchange) {
     const char *origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN);
     if (origin && !is_own_origin(exchange, origin))
-        return FAIL(OFFRAMP_FORBIDDEN, "the Origin header names another site, whose pages may not use this node");
+        return FAIL(OFFRAMP_FORBIDDEN,
+                    "the Origin header names another site, whose pages may not use this node");
     const OfframpStatus status = exchange_authorize(exchange, NULL);
-    const bool may_follow =
-        exchange->dialect && exchange->dialect->key_is_in_body && exchange->route.handle && !key_in_header(exchange);
+    const bool may_follow = exchange->dialect && exchange->dialect->key_is_in_body &&
+                            exchange->route.handle && !key_in_header(exchange);
     return may_follow && status == OFFRAMP_UNAUTHENTICATED ? OFFRAMP_OK : status;
 }

@@ -79,6 +79,7 @@ static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connecti
 static enum MHD_Result handle(HttpServer *server, Exchange *exchange) {
     exchange->is_handled = true;
     atomic_fetch_add(&server->unanswered, 1);
+    body_finish(exchange);
     const bool has_body = exchange->body_status == OFFRAMP_OK;
     const OfframpStatus status = has_body ? exchange->route.handle(exchange) : exchange->body_status;
     if (exchange->is_queued) {
@@ -148,9 +149,10 @@ OfframpStatus http_server_start(Node *node, const Listener *listener, int thread
         {MHD_OPTION_HTTPS_PRIORITIES, 0, tls ? (void *)tls->priorities : NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
-                                      on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
-                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0),
+                         0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end,
+                         server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->daemon) {
         free(server);
         return FAIL(OFFRAMP_SYSTEM, "cannot start serving HTTP on %s", listener->address);

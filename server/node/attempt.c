@@ -16,6 +16,7 @@ typedef enum { STOP_NONE, STOP_UNPOOL, STOP_LEAVE, STOP_YIELD, STOP_LATE, STOP_A
 typedef struct {
     Worker *worker;
     Job *job;
+    PipelineWorker *pipeline;
     PipelineRun run;
     RunTimes times;
     double earlier_progress; // Of the calls before this one, since each reports only its own.
@@ -95,7 +96,7 @@ static bool goes_on(Watch *watch, Attempt *attempt) {
     }
     if (watch->stop != STOP_LEAVE)
         return false;
-    const int passed = pipeline_passed_exit(watch->worker->pipeline);
+    const int passed = pipeline_passed_exit(watch->pipeline);
     watch->may_leave_from = watch->progress + EXIT_CHECK_PROGRESS;
     if (passed != NO_ROW) {
         watch->run.row = passed;
@@ -121,8 +122,8 @@ static OfframpStatus call_pipeline(Watch *watch, Attempt *attempt, bool again) {
     const Stopwatch start = stopwatch_read((Stopwatch){0});
     watch->stop = STOP_NONE;
     const OfframpStatus status =
-        again ? pipeline_run_again(worker->pipeline, &watch->run, &attempt->answer)
-              : pipeline_run(worker->pipeline, &watch->job->frame, &watch->run, &attempt->answer);
+        again ? pipeline_run_again(watch->pipeline, &watch->run, &attempt->answer)
+              : pipeline_run(watch->pipeline, &watch->job->frame, &watch->run, &attempt->answer);
     add_call(&attempt->work, start, &attempt->answer, watch->run.pool ? worker->node->options.threads : 1);
     return status;
 }
@@ -151,14 +152,15 @@ static void explain_stop(Stop stop, Attempt *attempt) {
     }
 }
 
-static OfframpStatus reserve_decoding(Node *node, const Frame *frame, int row, size_t *bytes) {
-    *bytes = frame_decode_bytes(frame, node->model->z.rows[row].path.size);
+static OfframpStatus reserve_decoding(Node *node, const ServedModel *model, const Frame *frame, int row,
+                                      size_t *bytes) {
+    *bytes = frame_decode_bytes(frame, model->pipeline->z.rows[row].path.size);
     return node_reserve_bytes(node, *bytes);
 }
 
-static void release_decoding(Worker *worker, size_t bytes) {
-    pipeline_worker_trim(worker->pipeline);
-    node_release_bytes(worker->node, bytes);
+static void release_decoding(Node *node, PipelineWorker *pipeline, size_t bytes) {
+    pipeline_worker_trim(pipeline);
+    node_release_bytes(node, bytes);
 }
 
 Attempt attempt_run(Worker *worker, Job *job) {
@@ -166,7 +168,7 @@ Attempt attempt_run(Worker *worker, Job *job) {
     const Ticket *ticket = &job->ticket;
     const bool pooled = atomic_load(&worker->may_pool);
     Attempt attempt = {.started_at = clock_ms(), .work.run = {.row = ticket->row, .pooled = pooled}};
-    Watch watch = {worker, job,
+    Watch watch = {worker, job, job->model->places[worker->place],
                    .run = {ticket->row, job->min_score, job->max_detections, pooled ? node->pool : NULL,
                            should_stop, &watch},
                    .times = {.planned_ms = ticket->planned_ms,
@@ -176,10 +178,10 @@ Attempt attempt_run(Worker *worker, Job *job) {
     if (client_has_gone(&watch, attempt.started_at))
         watch.stop = STOP_ABANDONED;
     else
-        attempt.status = reserve_decoding(node, &job->frame, ticket->row, &bytes);
+        attempt.status = reserve_decoding(node, job->model, &job->frame, ticket->row, &bytes);
     if (watch.stop == STOP_NONE && attempt.status == OFFRAMP_OK) {
         attempt.status = run_watched(&watch, &attempt);
-        release_decoding(worker, bytes);
+        release_decoding(node, watch.pipeline, bytes);
     }
     if (watch.stop != STOP_NONE || attempt.status != OFFRAMP_OK)
         explain_stop(watch.stop, &attempt);
@@ -187,14 +189,14 @@ Attempt attempt_run(Worker *worker, Job *job) {
     return attempt;
 }
 
-OfframpStatus attempt_chore(Worker *worker, const Frame *frame, const PipelineRun *run,
-                            PipelineAnswer *answer, Work *work) {
+OfframpStatus attempt_chore(Node *node, const ServedModel *model, int place, const Frame *frame,
+                            const PipelineRun *run, PipelineAnswer *answer, Work *work) {
     *work = (Work){.run.row = run->row};
     size_t bytes;
-    TRY(reserve_decoding(worker->node, frame, run->row, &bytes));
+    TRY(reserve_decoding(node, model, frame, run->row, &bytes));
     const Stopwatch start = stopwatch_read((Stopwatch){0});
-    const OfframpStatus status = pipeline_run(worker->pipeline, frame, run, answer);
+    const OfframpStatus status = pipeline_run(model->places[place], frame, run, answer);
     add_call(work, start, answer, 1);
-    release_decoding(worker, bytes);
+    release_decoding(node, model->places[place], bytes);
     return status;
 }

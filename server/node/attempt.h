@@ -25,7 +25,7 @@ typedef struct {
 Attempt attempt_run(Worker *worker, Job *job);
 
 // A whole run that no client waits for, such as an audit. It reserves its own memory.
-OfframpStatus attempt_chore(Worker *worker, const Frame *frame, const PipelineRun *run,
-                            PipelineAnswer *answer, Work *work);
+OfframpStatus attempt_chore(Node *node, const ServedModel *model, int place, const Frame *frame,
+                            const PipelineRun *run, PipelineAnswer *answer, Work *work);
 
 #endif

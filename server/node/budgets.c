@@ -46,6 +46,32 @@ static int count_source_budgets(const Node *node) {
     return count;
 }
 
+static OfframpStatus read_rules(const Node *node, const Scope *scope, const ApiBudget *stated, Rules *rules) {
+    ServedModel *model;
+    if (stated->model && !scope->source)
+        return FAIL(OFFRAMP_INVALID,
+                    "only a source's budget can name a model; the node's is about the default");
+    if (model_find(node, stated->model, &model) != OFFRAMP_OK)
+        return OFFRAMP_IMPOSSIBLE;
+    TRY(rules_read(model->pipeline, stated, rules));
+    rules->budget.model = model->repertoire.slot;
+    return OFFRAMP_OK;
+}
+
+// The node's ceilings hold for every model, so each must be able to meet them.
+static OfframpStatus check_budget(const Node *node, const Scope *scope, const Budget *budget) {
+    for (int slot = 0; slot < MAX_MODELS; slot++) {
+        const ServedModel *model = node->models[slot];
+        if (!model || (scope->source && slot != budget->model))
+            continue;
+        const OfframpStatus status =
+            scheduler_check_budget(&node->scheduler, &model->repertoire, scope->source, budget);
+        if (status != OFFRAMP_OK)
+            return slot ? FAIL(status, "for model %s, %s", model->name, offramp_error()) : status;
+    }
+    return OFFRAMP_OK;
+}
+
 // `spent` is what the new budget's battery starts from.
 static OfframpStatus check_change(Node *node, const Scope *scope, const Rules *rules, double *spent) {
     const Budget *budget = &rules->budget;
@@ -57,24 +83,29 @@ static OfframpStatus check_change(Node *node, const Scope *scope, const Rules *r
         count_source_budgets(node) == MAX_SOURCE_BUDGETS)
         return FAIL(OFFRAMP_IMPOSSIBLE, "%d sources have budgets, which is the limit; delete one first",
                     MAX_SOURCE_BUDGETS);
-    return scheduler_check_budget(&node->scheduler, scope->source, budget);
+    return check_budget(node, scope, budget);
 }
 
 // Takes the rules, and leaves the old ones in their place.
-static void apply(Node *node, Scope *scope, Rules *rules, double spent) {
+static void exchange_rules(Scope *scope, Rules *rules) {
     const Rules old = scope->rules;
     scope->rules = *rules;
     *rules = old;
+}
+
+static void apply(Node *node, Scope *scope, Rules *rules, double spent) {
+    exchange_rules(scope, rules);
     scope->battery_saved_joules = spent;
-    scheduler_set_budget(&node->scheduler, scope->source, &scope->rules.budget);
+    scheduler_set_budget(&node->scheduler, &node->models[scope->rules.budget.model]->repertoire,
+                         scope->source, &scope->rules.budget);
     usage_restart(&scope->usage, node->scheduler.moment.now);
 }
 
 // It names the battery, so that what was spent of one is never taken for another's.
 static OfframpStatus save_battery(Node *node, const char *name, const Budget *budget, double spent) {
     char json[128];
-    snprintf(json, sizeof json, "[%.17g, %.17g, %.17g]", budget->battery_joules, budget->battery_until_unix_ms,
-             spent);
+    snprintf(json, sizeof json, "[%.17g, %.17g, %.17g]", budget->battery_joules,
+             budget->battery_until_unix_ms, spent);
     return settings_store_put(node_store(node), BATTERY_KIND, name,
                               is_set(budget->battery_joules) ? json : NULL);
 }
@@ -100,7 +131,7 @@ static OfframpStatus update_scope(Node *node, Scope *scope, const ApiBudgetUpdat
                                   ApiBudget **budget) {
     TRY(merge(&scope->rules, update, region, budget));
     Rules rules;
-    TRY(rules_read(node->model, *budget, &rules));
+    TRY(read_rules(node, scope, *budget, &rules));
     const OfframpStatus status = change(node, scope, &rules);
     rules_free(&rules);
     return status;
@@ -141,7 +172,7 @@ OfframpStatus node_boost(Node *node, ApiBoostRequest *request) {
     return status;
 }
 
-// Times and idle power are not checked again: they pass, and a node must come back after a restart.
+// A ceiling that cannot be met is only a warning: a slow moment passes, and a node must come back.
 static OfframpStatus restore(Node *node, const char *source, const char *json, Region *region) {
     ApiBudget *stated;
     Rules rules;
@@ -150,8 +181,11 @@ static OfframpStatus restore(Node *node, const char *source, const char *json, R
     TRY(rules_state(&(Rules){.stated = (char *)json}, region, &stated));
     TRY(scope_hold(node, source, &scope));
     scope->holds--;
-    TRY(rules_read(node->model, stated, &rules));
+    TRY(read_rules(node, scope, stated, &rules));
     apply(node, scope, &rules, 0);
+    if (check_budget(node, scope, &scope->rules.budget) != OFFRAMP_OK)
+        LOG_WARNING("frames may be refused under the budget of %s: %s", source ? source : "the node",
+                    offramp_error());
     return OFFRAMP_OK;
 }
 
@@ -189,14 +223,58 @@ OfframpStatus budgets_restore(Node *node) {
     return settings_store_each(node_store(node), BATTERY_KIND, restore_battery, node);
 }
 
+static Scope *scope_at(Node *node, int place) {
+    return place == 0 ? &node->own : node->sources[place - 1];
+}
+
+static OfframpStatus read_again(const Scope *scope, const ServedModel *model, Rules *rules) {
+    if (!model)
+        return FAIL(OFFRAMP_CONFLICT, "it names this model");
+    Region region = {0};
+    ApiBudget *stated;
+    OfframpStatus status = rules_state(&scope->rules, &region, &stated);
+    if (status == OFFRAMP_OK)
+        status = rules_read(model->pipeline, stated, rules);
+    rules->budget.model = model->repertoire.slot;
+    region_free(&region);
+    return status;
+}
+
+OfframpStatus budgets_read_for(Node *node, int slot, const ServedModel *model, Rules *rules) {
+    for (int place = 0; place <= node->source_count; place++) {
+        const Scope *scope = scope_at(node, place);
+        const bool is_about_it = scope->rules.stated && scope->rules.budget.model == slot;
+        OfframpStatus status = is_about_it ? read_again(scope, model, &rules[place]) : OFFRAMP_OK;
+        if (status == OFFRAMP_OK && model && (is_about_it || place == 0))
+            status = scheduler_check_together(&node->scheduler, &model->repertoire,
+                                              rules[0].stated ? &rules[0].budget : &node->own.rules.budget,
+                                              place ? &rules[place].budget : &NO_BUDGET);
+        if (status != OFFRAMP_OK)
+            return FAIL(OFFRAMP_CONFLICT, "that would break the budget of %s%s, so change it first: %s",
+                        place ? "source " : "the node", scope->name, offramp_error());
+    }
+    return OFFRAMP_OK;
+}
+
+void budgets_move_to(Node *node, const ServedModel *model, Rules *rules) {
+    for (int place = 0; place <= node->source_count; place++) {
+        if (!rules[place].stated)
+            continue;
+        Scope *scope = scope_at(node, place);
+        exchange_rules(scope, &rules[place]);
+        scheduler_change_model(&node->scheduler, &model->repertoire, scope->source,
+                               &scope->rules.budget.terms);
+    }
+}
+
 void budgets_save_batteries(Node *node, double least_share) {
     // A scope with a budget keeps its place and its rules while the settings lock is held.
     Scope *changed[MAX_SOURCES + 1];
     int count = 0;
     pthread_mutex_lock(&node->settings_lock);
     node_lock(node);
-    for (int i = -1; i < node->source_count; i++) {
-        Scope *scope = i < 0 ? &node->own : node->sources[i];
+    for (int place = 0; place <= node->source_count; place++) {
+        Scope *scope = scope_at(node, place);
         const double spent = scheduler_account(&node->scheduler, scope->source)->battery_spent_joules;
         const double joules = scope->rules.budget.battery_joules;
         if (scope->battery_saved_joules < joules &&

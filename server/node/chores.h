@@ -6,7 +6,11 @@
 #include "server/node/state.h"
 
 // Packs the weights that most frames need and times their path, so that the first frame is like the rest.
-OfframpStatus chore_warm_up(Worker *worker);
+// No worker may have the model yet.
+OfframpStatus chore_warm_up(Node *node, ServedModel *model);
+
+// The same for every path that might be chosen, since a busy node would never be idle enough to time them.
+OfframpStatus chore_rehearse(Node *node, ServedModel *model);
 
 // Times the paths that might be chosen, for as long as the node is idle.
 void chore_time_paths(Worker *worker);
@@ -14,6 +18,7 @@ void chore_time_paths(Worker *worker);
 // A cheap answer and its frame, kept after the client has had its reply.
 typedef struct {
     Region region; // Holds what the frame points at.
+    ServedModel *model;
     Frame frame;
     PipelineRun run;
     OfframpDetection cheap[AUDITED_DETECTIONS];

@@ -24,16 +24,24 @@ void node_release_bytes(Node *node, size_t bytes) {
     atomic_fetch_sub(&node->frame_bytes, bytes);
 }
 
-OfframpStatus check_model_name(const char *name) {
-    if (name && strcmp(name, MODEL_NAME) != 0)
-        return FAIL(OFFRAMP_NOT_FOUND, "there is no model \"%.64s\"; this node has \"" MODEL_NAME "\"", name);
-    return OFFRAMP_OK;
+static OfframpStatus hold_model(Node *node, const ApiDetectRequest *request, Job *job) {
+    OfframpStatus status = OFFRAMP_OK;
+    pthread_mutex_lock(&node->lock);
+    if (request->model) {
+        status = model_find(node, request->model, &job->model);
+    } else {
+        const Scope *scope = scope_find(node, request->source ? request->source : DEFAULT_SOURCE);
+        job->model = node->models[scope ? scope->rules.budget.model : 0];
+    }
+    if (status == OFFRAMP_OK)
+        job->model->holds++;
+    pthread_mutex_unlock(&node->lock);
+    return status;
 }
 
-static OfframpStatus check_request(const Node *node, const DetectCall *call) {
+static OfframpStatus check_request(const PipelineModel *model, const DetectCall *call) {
     const ApiDetectRequest *request = call->request;
-    TRY(check_model_name(request->model));
-    if (!call->decoded && call->task != node->model->info->task)
+    if (!call->decoded && call->task != model->info->task)
         return FAIL(OFFRAMP_IMPOSSIBLE, call->task == OFFRAMP_DETECTOR
                                             ? "the model is a classifier; use classify"
                                             : "the model is a detector; use detect");
@@ -47,8 +55,9 @@ static OfframpStatus check_request(const Node *node, const DetectCall *call) {
     return check_range("max_detections", API_GET(request, max_detections, 1), 1, INT_MAX);
 }
 
-static OfframpStatus check_memory(const Node *node, const Frame *frame) {
-    const size_t needed = frame->size + frame_decode_bytes(frame, node->largest_size);
+static OfframpStatus check_memory(const Node *node, const Job *job) {
+    const Frame *frame = &job->frame;
+    const size_t needed = frame->size + frame_decode_bytes(frame, job->model->largest_size);
     if (needed > node->options.frame_bytes)
         return FAIL(OFFRAMP_TOO_LARGE, "this %dx%d %s needs %zu MB to decode, and --frame-memory is %zu MB",
                     frame->info.width, frame->info.height, frame->info.format, DIVIDE_UP(needed, 1000000),
@@ -56,18 +65,20 @@ static OfframpStatus check_memory(const Node *node, const Frame *frame) {
     return OFFRAMP_OK;
 }
 
-// All that can be done with no lock.
+// All that can be done before the scheduler is asked.
 static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
     const ApiDetectRequest *request = call->request;
-    TRY(check_request(node, call));
-    TRY(request_terms(&node->model->z, request, &job->ticket.request));
+    TRY(hold_model(node, request, job));
+    TRY(check_request(job->model->pipeline, call));
+    job->ticket.repertoire = &job->model->repertoire;
+    TRY(request_terms(&job->model->pipeline->z, request, &job->ticket.request));
     if (call->decoded)
         job->frame = *call->decoded;
     else
         TRY(frame_probe(request->image.data, request->image.len, &job->frame));
-    TRY(check_memory(node, &job->frame));
+    TRY(check_memory(node, job));
     const OfframpImageInfo *info = &job->frame.info;
-    TRY(cost_table_look_up(node->costs, info, job->gmacs));
+    TRY(cost_table_look_up(job->model->costs, info, job->gmacs));
     job->call = call;
     job->min_score = (float)API_GET(request, min_score, DEFAULT_MIN_SCORE);
     job->max_detections = API_GET(request, max_detections, 0);
@@ -97,9 +108,10 @@ DropCause drop_cause_of(OfframpStatus status) {
     return status == OFFRAMP_CANCELLED ? DROP_DEADLINE : DROP_ERROR;
 }
 
-// `scope` is NULL if the frame did not get as far as its source.
-static void record_failure(Node *node, DetectCall *call, Scope *scope, OfframpStatus status,
+// The frame may not have got as far as a job, a model or a source.
+static void record_failure(Node *node, DetectCall *call, const Job *job, OfframpStatus status,
                            DropCause cause) {
+    Scope *scope = job ? job->scope : NULL;
     const char *message = region_string(call->region, offramp_error());
     call->status = status;
     call->message = message ? message : "out of memory";
@@ -107,16 +119,25 @@ static void record_failure(Node *node, DetectCall *call, Scope *scope, OfframpSt
     scope_count(node, scope, (Tally){.dropped = cause != DROP_ERROR, .missed = cause == DROP_DEADLINE});
     if (scope)
         scope->holds--;
+    if (job && job->model)
+        model_release(node, job->model);
 }
 
 bool node_detect(Node *node, DetectCall *call) {
     Job *job = REGION_NEW(call->region, Job, 1);
     OfframpStatus status = job ? prepare(node, call, job) : FAIL_NO_MEMORY();
     node_lock(node);
+    // The budgets may speak of another model by now.
+    while (status == OFFRAMP_OK && job->model->repertoire.is_retired) {
+        model_release(node, job->model);
+        node_unlock(node);
+        status = prepare(node, call, job);
+        node_lock(node);
+    }
     if (status == OFFRAMP_OK)
         status = admit(node, job);
     if (status != OFFRAMP_OK)
-        record_failure(node, call, job ? job->scope : NULL, status, drop_cause_of(status));
+        record_failure(node, call, job, status, drop_cause_of(status));
     node_unlock(node);
     return status == OFFRAMP_OK;
 }
@@ -137,15 +158,23 @@ double node_charge_source(Node *node, const char *source, double spent_cpu_ms, d
 }
 
 void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause) {
-    record_failure(node, job->call, job->scope, status, cause);
+    record_failure(node, job->call, job, status, cause);
     STAILQ_INSERT_TAIL(&node->ended, job, ended_link);
 }
 
 static void learn_from_answer(Node *node, Scope *scope, const Ticket *ticket, const PipelineAnswer *answer) {
     const double now = node->scheduler.moment.now;
-    scope->usage.row = ticket->row;
+    const Repertoire *repertoire = ticket->repertoire;
+    memcpy(scope->usage.path, repertoire->ranking.z->rows[ticket->row].id, sizeof scope->usage.path);
     scope->usage.reason = ticket->reason;
-    usage_add(&scope->usage, &(Tally){.pinned = scope->rules.budget.terms.pin == ticket->row}, now);
+    if (repertoire->is_retired || repertoire->slot != scope->rules.budget.model)
+        return;
+    const double quality = repertoire->ranking.quality[ticket->row];
+    const Tally tally = {.judged = 1,
+                         .pinned = scope->rules.budget.terms.pin == ticket->row,
+                         .accuracy = quality,
+                         .inaccuracy = 1 - quality};
+    usage_add(&scope->usage, &tally, now);
     if (rules_call_for_boost(&scope->rules, answer)) {
         Account *account = scheduler_account(&node->scheduler, scope->source);
         account->boost_until = MAX(account->boost_until, now + scope->rules.boost_seconds * 1e3);
@@ -160,20 +189,18 @@ static void acknowledge(void *context) {
 void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *work, ApiResult *result) {
     const Ticket *ticket = &job->ticket;
     const Moment *moment = &node->scheduler.moment;
-    const double quality = node->scheduler.ranking.quality[ticket->row];
+    const double quality = ticket->repertoire->ranking.quality[ticket->row];
     const Tally tally = {.answered = 1,
-                         .accuracy = quality,
-                         .inaccuracy = 1 - quality,
                          .frame_joules = work->cpu_ms * 1e-3 * moment->watts_per_core,
                          .latency_ms = moment->now - ticket->arrived_at,
                          .gmacs = answer->gmacs,
                          .findable_px = FINDABLE_PX * ticket->frame.long_side /
-                                        node->model->z.rows[ticket->row].path.size};
+                                        job->model->pipeline->z.rows[ticket->row].path.size};
     scope_count(node, job->scope, tally);
     learn_from_answer(node, job->scope, ticket, answer);
     learn_from_answer(node, &node->own, ticket, answer);
-    metrics_count_answer(&node->metrics, ticket->row, ticket->reason, tally.latency_ms,
-                         moment->now > ticket->deadline_at);
+    job->model->answers[ticket->row]++;
+    metrics_count_answer(&node->metrics, ticket->reason, tally.latency_ms, moment->now > ticket->deadline_at);
 
     result->cost->joules = (float)tally.frame_joules;
     result->cost->energy_source = (char *)node->meter.source;
@@ -181,6 +208,7 @@ void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *
         API_SET(result, below_min_accuracy, true);
     job->call->result = result;
     job->scope->holds--;
+    model_release(node, job->model);
     job->entry = (ResultEntry){.result = result, .done = acknowledge, .context = job->call};
     result_log_append(node->results, &job->entry);
 }

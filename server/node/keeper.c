@@ -26,6 +26,7 @@ void *keeper_run(void *argument) {
             break;
         read_sensor(node);
         budgets_save_batteries(node, BATTERY_SAVING_SHARE);
+        models_free_retired(node);
     }
     budgets_save_batteries(node, 0);
     return NULL;

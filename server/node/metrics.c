@@ -8,13 +8,12 @@
 static const double bucket_ms[LATENCY_BUCKETS] = {2.5, 5,   10,  20,  35,   50,   75,
                                                   100, 150, 250, 500, 1000, 5000, INFINITY};
 
-void metrics_count_answer(Metrics *metrics, int row, Reason reason, double latency_ms, bool late) {
+void metrics_count_answer(Metrics *metrics, Reason reason, double latency_ms, bool late) {
     int bucket = 0;
     while (latency_ms > bucket_ms[bucket])
         bucket++;
     metrics->latencies[bucket]++;
     metrics->latency_sum_ms += latency_ms;
-    metrics->by_row[row]++;
     metrics->by_reason[reason]++;
     metrics->late += late;
 }
@@ -37,9 +36,13 @@ static void write_frames(const Node *node, FILE *to) {
     static const char *const causes[DROP_CAUSE_COUNT] = {"overloaded", "deadline_missed", "abandoned",
                                                          "error"};
     const Metrics *metrics = &node->metrics;
-    Family of = family(to, "answers_total", "counter", "Frames answered, by the path that ran.");
-    for (int row = 0; row < node->model->z.count; row++)
-        labelled(of, "path", node->model->z.rows[row].id, (double)metrics->by_row[row]);
+    Family of = family(to, "answers_total", "counter", "Frames answered, by the model and path that ran.");
+    for (int slot = 0; slot < MAX_MODELS; slot++) {
+        const ServedModel *model = node->models[slot];
+        for (int row = 0; model && row < model->pipeline->z.count; row++)
+            fprintf(to, "offramp_%s{model=\"%s\",path=\"%s\"} %.15g\n", of.name, model->name,
+                    model->pipeline->z.rows[row].id, (double)model->answers[row]);
+    }
     of = family(to, "reasons_total", "counter", "Frames answered, by the reason for their path.");
     for (int reason = 0; reason < REASON_COUNT; reason++)
         labelled(of, "reason", reason_name(reason), (double)metrics->by_reason[reason]);
@@ -62,7 +65,7 @@ static void write_costs(Node *node, FILE *to) {
              "energy_source", node->meter.source, node->metrics.most_joules);
     sample(family(to, "cpu_seconds_total", "counter", "The process's CPU time."), moment->cpu_ms * 1e-3);
     sample(family(to, "contention_ratio", "gauge", "The time that work takes for each unit of CPU time."),
-           node->scheduler.timings.contention);
+           node->scheduler.pace.contention);
     const double left = account_battery_joules_left(&node->scheduler.account);
     if (isfinite(left))
         sample(family(to, "battery_left_joules", "gauge", "What is left of the node's battery."), left);

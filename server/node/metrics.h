@@ -8,13 +8,13 @@ typedef enum { DROP_OVERLOADED, DROP_DEADLINE, DROP_ABANDONED, DROP_ERROR } Drop
 enum { DROP_CAUSE_COUNT = DROP_ERROR + 1, LATENCY_BUCKETS = 14 };
 
 typedef struct {
-    int64_t by_row[TRADEOFFS_MAX_ROWS], by_reason[REASON_COUNT], drops[DROP_CAUSE_COUNT];
+    int64_t by_reason[REASON_COUNT], drops[DROP_CAUSE_COUNT];
     int64_t late;
     int64_t latencies[LATENCY_BUCKETS];
     double latency_sum_ms;
     double most_joules; // A sensor may correct the estimate downwards, and a counter may not fall.
 } Metrics;
 
-void metrics_count_answer(Metrics *metrics, int row, Reason reason, double latency_ms, bool late);
+void metrics_count_answer(Metrics *metrics, Reason reason, double latency_ms, bool late);
 
 #endif

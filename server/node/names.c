@@ -27,9 +27,10 @@ OfframpStatus check_plain_name(const char *what, const char *name) {
     for (const char *c = name; plain && *c; c++)
         plain = isalnum((unsigned char)*c) || strchr("._-", *c);
     if (!plain)
-        return FAIL(OFFRAMP_INVALID,
-                    "the name of %s must have 1 to %d letters, digits, dots, dashes and underscores, and begin "
-                    "with a letter or digit",
-                    what, PLAIN_NAME_BYTES);
+        return FAIL(
+            OFFRAMP_INVALID,
+            "the name of %s must have 1 to %d letters, digits, dots, dashes and underscores, and begin "
+            "with a letter or digit",
+            what, PLAIN_NAME_BYTES);
     return OFFRAMP_OK;
 }

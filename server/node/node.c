@@ -7,8 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fail.h"
-#include "base/numbers.h"
-#include "server/node/chores.h"
+#include "server/node/state.h"
 #include "server/node/worker.h"
 
 // Frames that are not done this long after a stop begins are cancelled.
@@ -30,22 +29,20 @@ static OfframpStatus start_accounts(Node *node) {
     node->energy = (Energy){{.watts_per_core = options->meter.watts_per_core}, start, start};
     node->opened = node_read_clocks(&node->energy);
     // Frames that wait get half the memory, and the rest is for decoding and for bodies on their way in.
-    scheduler_init(&node->scheduler, &node->model->z, options->threads, options->frame_bytes / 2,
-                   &node->opened);
+    scheduler_init(&node->scheduler, options->threads, options->frame_bytes / 2, &node->opened);
     node->own.rules = NO_RULES;
     usage_restart(&node->own.usage, node->opened.now);
     return OFFRAMP_OK;
 }
 
 static OfframpStatus make_workers(Node *node) {
-    node->costs = cost_table_create(node->model);
     node->workers = calloc((size_t)node->options.threads, sizeof *node->workers);
-    if (!node->costs || !node->workers)
+    if (!node->workers)
         return FAIL_NO_MEMORY();
     for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++) {
         worker->node = node;
         sem_init(&worker->wake, 0, 0);
-        TRY(pipeline_worker_create(node->model, &worker->pipeline));
+        worker->place = (int)(worker - node->workers);
     }
     return offramp_pool_create(node->options.threads, &node->pool);
 }
@@ -65,7 +62,7 @@ static OfframpStatus start(Node *node) {
     TRY(start_accounts(node));
     TRY(open_results(node));
     TRY(make_workers(node));
-    TRY(chore_warm_up(node->workers));
+    TRY(models_restore(node));
     TRY(budgets_restore(node));
     for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++)
         TRY(start_thread(&worker->thread, &worker->has_thread, worker_run, worker));
@@ -73,19 +70,17 @@ static OfframpStatus start(Node *node) {
     return start_thread(&node->keeper_thread, &node->has_keeper_thread, keeper_run, node);
 }
 
-OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **opened) {
+OfframpStatus node_open(const NodeOptions *options, Node **opened) {
     Node *node = calloc(1, sizeof *node);
     if (!node)
         return FAIL_NO_MEMORY();
-    node->model = model;
     node->options = *options;
-    node->rows_left_to_time = model->z.count;
-    for (int row = 0; row < model->z.count; row++)
-        node->largest_size = MAX(node->largest_size, model->z.rows[row].path.size);
     node->alarm_at = INFINITY;
     pthread_mutex_init(&node->lock, NULL);
     pthread_mutex_init(&node->settings_lock, NULL);
+    pthread_mutex_init(&node->swap_lock, NULL);
     pthread_cond_init(&node->drained, NULL);
+    pthread_cond_init(&node->model_released, NULL);
     sem_init(&node->keeper_stop, 0, 0);
     STAILQ_INIT(&node->ended);
     const OfframpStatus status = start(node);
@@ -117,6 +112,10 @@ void node_drain(Node *node) {
 
 bool node_is_draining(const Node *node) {
     return atomic_load(&node->is_draining);
+}
+
+const NodeOptions *node_options(const Node *node) {
+    return &node->options;
 }
 
 SettingsStore *node_store(const Node *node) {
@@ -162,11 +161,11 @@ void node_close(Node *node) {
     stop_threads(node);
     mqtt_publisher_stop(node->mqtt);
     result_log_close(node->results);
-    for (int i = 0; node->workers && i < node->options.threads; i++)
-        pipeline_worker_free(node->workers[i].pipeline);
+    for (int slot = 0; slot < MAX_MODELS; slot++)
+        model_seat(node, slot, NULL);
+    models_free_retired(node);
     free(node->workers);
     offramp_pool_free(node->pool);
-    cost_table_free(node->costs);
     for (int i = 0; i < node->source_count; i++) {
         rules_free(&node->sources[i]->rules);
         free(node->sources[i]);

@@ -1,4 +1,4 @@
-// A node: one model, a queue, workers and budgets. Every transport calls these functions and only translates.
+// A node: models, a queue, workers and budgets. Every transport calls these functions and only translates.
 //
 // All but node_open and node_close may be called from any thread. Replies live in the caller's region.
 #ifndef OFFRAMP_SERVER_NODE_NODE_H
@@ -13,6 +13,10 @@
 #include "server/mqtt/publisher.h"
 #include "server/node/meter.h"
 
+#define DEFAULT_MODEL "default"
+// In the store, the default must have an entry of this kind, as must any other model to start with.
+#define MODEL_KIND "model"
+
 typedef struct Node Node;
 typedef struct Streams Streams;
 
@@ -22,6 +26,9 @@ typedef struct {
     size_t frame_bytes;    // For request bodies and decoding together.
     const char *state_dir; // NULL to keep nothing across a restart.
     SettingsStore *store;
+    // Opens one of the models to start with. It may be called again, on any thread.
+    OfframpStatus (*open_model)(void *context, const char *name, PipelineModel **model);
+    void *model_context;
     const Access *access;
     Streams *streams;
     MeterOptions meter;
@@ -29,13 +36,14 @@ typedef struct {
     MqttOptions mqtt;
 } NodeOptions;
 
-// Returns once the path that most frames get has run. The model and what the options point at must outlast it.
-OfframpStatus node_open(const PipelineModel *model, const NodeOptions *options, Node **opened);
+// Returns once the path that most frames get has run. What the options point at must outlast it.
+OfframpStatus node_open(const NodeOptions *options, Node **opened);
 
 // Refuses new frames, and returns when those that it had are done. Any that need too long are cancelled.
 void node_drain(Node *node);
 bool node_is_draining(const Node *node);
 
+const NodeOptions *node_options(const Node *node);
 SettingsStore *node_store(const Node *node);
 ResultLog *node_results(const Node *node);
 Streams *node_streams(const Node *node);
@@ -59,7 +67,8 @@ typedef struct DetectCall {
     double arrived_at; // On clock_ms, when the request began.
     double aim_ms;     // If set, the time to aim for, with a client that takes a refusal for an empty scene.
     Region *region;
-    // Called once, on any thread, and perhaps before node_detect has returned. A result is in the log by then.
+    // Called once, on any thread, and perhaps before node_detect has returned. A result is in the log by
+    // then.
     void (*done)(struct DetectCall *call);
     // Whether the client has gone. A worker asks before the frame is decoded, and often while it runs.
     bool (*is_abandoned)(struct DetectCall *call);
@@ -73,8 +82,8 @@ typedef struct DetectCall {
 // Returns whether the frame was queued. If it was not, the outcome is filled in and `done` is not called.
 bool node_detect(Node *node, DetectCall *call);
 
-// Charges a source for CPU time spent on its frames outside the workers. Returns how long the average ceilings
-// need to make room for `coming_cpu_ms` more, which is infinite if a battery is empty.
+// Charges a source for CPU time spent on its frames outside the workers. Returns how long the average
+// ceilings need to make room for `coming_cpu_ms` more, which is infinite if a battery is empty.
 double node_charge_source(Node *node, const char *source, double spent_cpu_ms, double coming_cpu_ms);
 
 // ---- Budgets. A NULL source means the node.
@@ -90,6 +99,19 @@ OfframpStatus node_update_budget(Node *node, const ApiBudgetUpdate *update, Regi
 
 // Gives the request with its default filled in.
 OfframpStatus node_boost(Node *node, ApiBoostRequest *request);
+
+// ---- Models
+
+// A NULL name means the default.
+OfframpStatus node_get_model(Node *node, const char *name, Region *region, ApiModel **reply);
+OfframpStatus node_list_models(Node *node, Region *region, ApiModels **list);
+
+// Each returns once the change is stored and in force, and changes nothing on failure.
+OfframpStatus node_put_model(Node *node, const ApiModelUpload *upload, Region *region, ApiModel **reply);
+OfframpStatus node_delete_model(Node *node, const char *name);
+
+// Deletes the files that a crash or a new --model has left. Call it once the store has been kept.
+void node_remove_unused_uploads(Node *node);
 
 // ---- Reports
 

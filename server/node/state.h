@@ -12,12 +12,12 @@
 #include "server/node/metrics.h"
 #include "server/node/node.h"
 #include "server/node/rules.h"
+#include "server/node/served_model.h"
 #include "server/node/usage.h"
 
-#define MODEL_NAME "default"
 #define DEFAULT_SOURCE "default"
 
-enum { MAX_SOURCES = 256, MAX_SOURCE_BUDGETS = 192 };
+enum { MAX_MODELS = 16, MAX_SOURCES = 256, MAX_SOURCE_BUDGETS = 192 };
 
 // The node, or one source.
 typedef struct {
@@ -37,6 +37,7 @@ typedef struct Job {
     Ticket ticket; // First, so that the scheduler's tickets are jobs.
     DetectCall *call;
     Scope *scope;
+    ServedModel *model;
     Frame frame;
     double received_unix_ms;
     float min_score;
@@ -48,7 +49,7 @@ typedef struct Job {
 
 typedef struct {
     Node *node;
-    PipelineWorker *pipeline; // Only its thread uses this.
+    int place; // Among the workers, and in each model.
     pthread_t thread;
     bool has_thread;
     sem_t wake;
@@ -61,25 +62,27 @@ typedef struct {
 
 struct Node {
     // These do not change while it runs.
-    const PipelineModel *model;
     NodeOptions options;
-    int largest_size; // Of any path.
-    CostTable *costs;
     OfframpPool *pool;
     Worker *workers;
     ResultLog *results;
     MqttPublisher *mqtt; // NULL with no broker.
-    Meter meter; // Only the keeper reads its sensor.
+    Meter meter;         // Only the keeper reads its sensor.
     Moment opened;
 
     atomic_size_t frame_bytes;
     atomic_bool is_draining, is_cancelling, is_closing;
 
+    // Taken first of all, and held while a model is loaded and swapped.
+    pthread_mutex_t swap_lock;
     // Taken before `lock`, and held while a setting is checked, stored and applied.
     pthread_mutex_t settings_lock;
 
     pthread_mutex_t lock;
-    pthread_cond_t drained;
+    pthread_cond_t drained, model_released;
+    // The default is the first. A change holds all three locks, so any one is enough to read the table.
+    ServedModel *models[MAX_MODELS];
+    SLIST_HEAD(, ServedModel) retired;
     Scheduler scheduler;
     Energy energy;
     bool sensor_is_silent;
@@ -87,7 +90,7 @@ struct Node {
     Scope *sources[MAX_SOURCES];
     int source_count;
     STAILQ_HEAD(, Job) ended; // Their calls are told once the lock is free.
-    int rows_left_to_time; // A bound on the first worker's timing of paths. Only that worker uses it.
+    int slot_to_time;         // How far the first worker has come in timing paths. Only that worker uses it.
     Metrics metrics;
 
     int alarm; // A timerfd, for frames that expire or that a ceiling holds back.
@@ -121,9 +124,23 @@ OfframpStatus scope_hold(Node *node, const char *name, Scope **held);
 // Counts something for a source and for the node. The node's CPU time and joules come from its clocks.
 void scope_count(Node *node, Scope *scope, Tally tally);
 
-// ---- frames.c
+// ---- models.c
 
-OfframpStatus check_model_name(const char *name);
+// A NULL name means the default.
+OfframpStatus model_find(const Node *node, const char *name, ServedModel **found);
+void model_release(Node *node, ServedModel *model);
+
+// Puts a model, or NULL, in a slot, and retires the one that was there.
+void model_seat(Node *node, int slot, ServedModel *model);
+
+// Frees those that nothing holds. It takes the lock.
+void models_free_retired(Node *node);
+
+// ---- swaps.c
+
+OfframpStatus models_restore(Node *node);
+
+// ---- frames.c
 
 // Each ends a job, which the scheduler must have let go of. Failing takes the thread's latest message.
 void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause);
@@ -134,6 +151,11 @@ DropCause drop_cause_of(OfframpStatus status);
 // ---- budgets.c
 
 OfframpStatus budgets_restore(Node *node);
+
+// A swap's two steps, under one hold of the settings lock. The first fails with OFFRAMP_CONFLICT if a budget
+// would break; a NULL model is a removal. `rules` has zeroed room for the node and then each source.
+OfframpStatus budgets_read_for(Node *node, int slot, const ServedModel *model, Rules *rules);
+void budgets_move_to(Node *node, const ServedModel *model, Rules *rules);
 
 // Stores each battery of which more than this share has been spent since it was last stored.
 void budgets_save_batteries(Node *node, double least_share);

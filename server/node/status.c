@@ -10,21 +10,26 @@ enum { MOST_CHECKS = 10, MOST_NOTES = 7 };
 #define AVERAGE_TOLERANCE 1.05
 #define EXACT_TOLERANCE (1 + 1e-5)
 
-OfframpStatus node_tradeoffs(Node *node, const char *model, Region *region, ApiTradeoffs **tradeoffs) {
-    TRY(check_model_name(model));
+OfframpStatus node_tradeoffs(Node *node, const char *name, Region *region, ApiTradeoffs **tradeoffs) {
     Tradeoffs *z = REGION_NEW(region, Tradeoffs, 1);
     if (!z)
         return FAIL_NO_MEMORY();
+    ServedModel *model;
+    Timings timings = {0};
     node_lock(node);
-    const Timings timings = node->scheduler.timings;
-    const double watts_per_core = node->scheduler.moment.watts_per_core;
-    node_unlock(node);
-    timings_snapshot(&timings, z);
+    const OfframpStatus status = model_find(node, name, &model);
+    if (status == OFFRAMP_OK) {
+        timings = model->repertoire.timings;
+        timings_snapshot(&timings, z);
+    }
     // Waiting for a core takes time and no energy.
-    ApiTradeoffs *reply = *tradeoffs = reply_tradeoffs(region, z, watts_per_core / timings.contention);
+    const double watts = node->scheduler.moment.watts_per_core / node->scheduler.pace.contention;
+    node_unlock(node);
+    TRY(status);
+    ApiTradeoffs *reply = *tradeoffs = reply_tradeoffs(region, z, watts);
     if (!reply)
         return FAIL_NO_MEMORY();
-    reply->model = MODEL_NAME;
+    reply->model = (char *)(name ? name : DEFAULT_MODEL);
     reply->energy_source = (char *)node->meter.source;
     for (int row = 0; row < z->count; row++)
         API_SET(reply->paths[row], timed, timings.timed[row]);
@@ -43,10 +48,10 @@ static void add_check(ApiUsage *usage, const char *field, double limit, double o
 
 // With no answers, nothing has broken a bound on frames.
 static void check_terms(ApiUsage *usage, const Terms *terms, const Tally *recent) {
-    const bool quiet = recent->answered == 0;
-    const double answers = (double)MAX(recent->answered, 1);
+    const bool quiet = recent->judged == 0;
+    const double answers = (double)MAX(recent->judged, 1);
     const double mean = recent->accuracy / answers, least = quiet ? 0 : 1 - recent->inaccuracy;
-    const double joules = recent->frame_joules / answers;
+    const double joules = recent->frame_joules / (double)MAX(recent->answered, 1);
     add_check(usage, "target_accuracy", terms->target_accuracy, mean,
               quiet || mean >= terms->target_accuracy - ACCURACY_TOLERANCE);
     add_check(usage, "min_accuracy", terms->min_accuracy, least,
@@ -60,7 +65,7 @@ static void check_terms(ApiUsage *usage, const Terms *terms, const Tally *recent
     add_check(usage, "max_joules_per_frame", terms->max_joules_per_frame, joules,
               joules <= terms->max_joules_per_frame * AVERAGE_TOLERANCE);
     add_check(usage, "path", terms->pin == NO_ROW ? NAN : 1, (double)recent->pinned / answers,
-              recent->pinned == recent->answered);
+              recent->pinned == recent->judged);
 }
 
 // A short span may also spend what the allowance had saved.
@@ -105,7 +110,7 @@ static ApiUsage *describe_usage(Node *node, Scope *scope, Region *region) {
     if (usage->audits)
         API_SET(usage, agreement, (float)(scope->usage.agreement / (double)usage->audits));
     if (usage->answered) {
-        usage->path = (char *)node->model->z.rows[scope->usage.row].id;
+        usage->path = region_string(region, scope->usage.path);
         usage->binding = (char *)reason_name(scope->usage.reason);
     }
     usage->budgets = checks;
@@ -126,12 +131,16 @@ static void add_note(ApiStatus *status, bool applies, const char *note) {
         status->notes[status->n_notes++] = (char *)note;
 }
 
-static void add_notes(const Node *node, ApiStatus *status) {
-    const char *caveat = pipeline_model_caveat(node->model), *assumed = node->model->info->assumptions;
-    add_note(status, !status->results->storing && status->results->max_bytes > 0, "results are not being stored; results.error says why");
-    add_note(status, status->mqtt && status->mqtt->error, "results wait for the MQTT broker; mqtt.error says why");
+static void add_notes(const Node *node, Region *region, ApiStatus *status) {
+    const PipelineModel *model = node->models[0]->pipeline;
+    const char *caveat = pipeline_model_caveat(model),
+               *assumed = region_string(region, model->info->assumptions);
+    add_note(status, !status->results->storing && status->results->max_bytes > 0,
+             "results are not being stored; results.error says why");
+    add_note(status, status->mqtt && status->mqtt->error,
+             "results wait for the MQTT broker; mqtt.error says why");
     add_note(status, caveat, caveat);
-    add_note(status, *assumed, assumed);
+    add_note(status, assumed && *assumed, assumed);
     add_note(status, node->sensor_is_silent, "the power sensor does not answer, so energy is estimated");
     add_note(status, node->own.rules.budget.max_watts <= node->scheduler.moment.idle_watts,
              "max_watts is under the machine's idle power, so every frame is refused");
@@ -143,11 +152,11 @@ static bool describe(Node *node, Region *region, ApiStatus *status) {
     const Moment *moment = &node->scheduler.moment;
     status->uptime_seconds = (float)((moment->now - node->opened.now) * 1e-3);
     status->queued_frames = node->scheduler.waiting_count;
-    status->contention = (float)node->scheduler.timings.contention;
+    status->contention = (float)node->scheduler.pace.contention;
     status->energy->joules = (float)moment->joules;
     status->energy->watts_per_core = (float)moment->watts_per_core;
     status->energy->idle_watts = (float)moment->idle_watts;
-    add_notes(node, status);
+    add_notes(node, region, status);
     status->usage = describe_usage(node, &node->own, region);
     status->n_sources = (size_t)node->source_count;
     status->sources = API_NEW_LIST(region, source_status, node->source_count);
@@ -167,7 +176,7 @@ OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply) {
     TRY(offramp_isa((const char **)&status->isa));
     status->node = (char *)node->options.name;
     status->version = OFFRAMP_VERSION;
-    status->model = MODEL_NAME;
+    status->model = DEFAULT_MODEL;
     status->threads = node->options.threads;
     status->frame_bytes = (int64_t)atomic_load(&node->frame_bytes);
     status->notes = REGION_NEW(region, char *, MOST_NOTES);

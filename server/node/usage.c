@@ -11,6 +11,7 @@ static void tally_add(Tally *sum, const Tally *more) {
     sum->answered += more->answered;
     sum->dropped += more->dropped;
     sum->missed += more->missed;
+    sum->judged += more->judged;
     sum->pinned += more->pinned;
     sum->cpu_ms += more->cpu_ms;
     sum->joules += more->joules;

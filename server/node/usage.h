@@ -12,6 +12,7 @@ enum { USAGE_SECONDS = 10 };
 typedef struct {
     int64_t answered, dropped;
     int64_t missed; // Dropped for their deadline.
+    int64_t judged; // Answered by the model that the budget's accuracies and path are about.
     int64_t pinned; // Answered on the budget's `path`.
     double cpu_ms, joules;
     double accuracy, frame_joules; // Summed over the answers.
@@ -24,7 +25,7 @@ typedef struct {
     int64_t latest_second;
     double started_at;
     Tally total;
-    int row; // Of the latest answer, with its reason.
+    char path[PATH_ID_BYTES]; // Of the latest answer, with its reason.
     Reason reason;
     int64_t audits;
     double agreement; // Summed over the audits.

@@ -14,7 +14,8 @@ OfframpStatus database_check(sqlite3 *database, int code) {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return OFFRAMP_OK;
     const char *path = database ? sqlite3_db_filename(database, "main") : NULL;
-    return FAIL(OFFRAMP_SYSTEM, "%s: %s", path && *path ? path : "the node's state", sqlite3_errmsg(database));
+    return FAIL(OFFRAMP_SYSTEM, "%s: %s", path && *path ? path : "the node's state",
+                sqlite3_errmsg(database));
 }
 
 OfframpStatus database_execute(sqlite3 *database, const char *sql) {

@@ -56,10 +56,10 @@ void settings_store_close(SettingsStore *store) {
 
 static OfframpStatus put(sqlite3 *database, const char *kind, const char *name, const char *json) {
     sqlite3_stmt *change;
-    TRY(database_prepare(
-        database,
-        json ? "REPLACE INTO settings VALUES (?, ?, ?)" : "DELETE FROM settings WHERE kind = ? AND name = ?",
-        &change));
+    TRY(database_prepare(database,
+                         json ? "REPLACE INTO settings VALUES (?, ?, ?)"
+                              : "DELETE FROM settings WHERE kind = ? AND name = ?",
+                         &change));
     sqlite3_bind_text(change, 1, kind, -1, SQLITE_STATIC);
     sqlite3_bind_text(change, 2, name, -1, SQLITE_STATIC);
     if (json)

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/fail.h"
 #include "base/numbers.h"
@@ -45,24 +44,13 @@ OfframpStatus plan_read(const char *name, const char *json, Plan *plan) {
     return stated->region ? check_region(stated->region) : OFFRAMP_OK;
 }
 
-static OfframpStatus check_label(const ApiModel *model, const char *label) {
-    for (size_t i = 0; i < model->n_labels; i++)
-        if (strcasecmp(model->labels[i], label) == 0)
-            return OFFRAMP_OK;
-    fail_set_message("the model has no label \"%.64s\"; its labels are", label);
-    for (size_t i = 0; i < model->n_labels; i++)
-        fail_set_message("%s%s %s", offramp_error(), i ? "," : "", model->labels[i]);
-    return OFFRAMP_IMPOSSIBLE;
-}
-
 static OfframpStatus check_labels(const Plan *plan, Node *node, Region *region) {
     ApiBudget *budget;
     ApiModel *model;
     TRY(node_get_budget(node, plan->name, region, &budget));
-    if (!(model = API_NEW(region, model)) || !model->n_labels)
-        return OFFRAMP_OK;
+    TRY(node_get_model(node, budget->model, region, &model));
     for (size_t i = 0; i < plan->stated->n_labels; i++)
-        TRY(check_label(model, plan->stated->labels[i]));
+        TRY(check_label((const char *const *)model->labels, (int)model->n_labels, plan->stated->labels[i]));
     return OFFRAMP_OK;
 }
 

@@ -49,26 +49,27 @@ Simulation *simulation_create(int workers, uint64_t seed) {
     sim->speed = sim->share = 1;
     sim->refusal_ms = 0.03;
     sim->moment = (Moment){.now = 1e6, .unix_ms = 1.8e12, .watts_per_core = SIM_WATTS_PER_CORE};
-    scheduler_init(&sim->scheduler, &sim->z, workers, 128 << 20, &sim->moment);
+    scheduler_init(&sim->scheduler, workers, 128 << 20, &sim->moment);
+    repertoire_init(&sim->repertoire, &sim->z, &sim->scheduler.pace);
     for (int i = 0; i < SIM_CAMERAS; i++) {
         scheduler_add_source(&sim->scheduler, &sim->cameras[i].source);
         sim->cameras[i].request = NO_TERMS;
     }
     for (int i = 0; i < SIM_FRAMES; i++)
         sim->spare[sim->spare_count++] = &sim->tickets[i];
-    for (int row; (row = timings_next_to_time(&sim->scheduler.timings)) != NO_ROW;) {
+    for (int row; (row = timings_next_to_time(&sim->repertoire.timings)) != NO_ROW;) {
         const double ms = true_ms(&sim->z.rows[row]);
         const Observation run = {row, sim->z.rows[row].gmacs, .cpu_ms = ms, .wall_ms = ms};
-        timings_observe(&sim->scheduler.timings, &run, sim->moment.now);
+        timings_observe(&sim->repertoire.timings, &run, sim->moment.now);
     }
     return sim;
 }
 
 void simulation_set_budget(Simulation *sim, Camera *camera, Budget budget) {
     Source *source = camera ? &camera->source : NULL;
-    if (scheduler_check_budget(&sim->scheduler, source, &budget) != OFFRAMP_OK)
+    if (scheduler_check_budget(&sim->scheduler, &sim->repertoire, source, &budget) != OFFRAMP_OK)
         fail_msg("%s", offramp_error());
-    scheduler_set_budget(&sim->scheduler, source, &budget);
+    scheduler_set_budget(&sim->scheduler, &sim->repertoire, source, &budget);
 }
 
 static void spend(Simulation *sim, double cpu_ms) {
@@ -86,7 +87,8 @@ void simulation_send(Simulation *sim, Camera *camera) {
     Ticket *ticket = sim->spare[--sim->spare_count];
     *ticket = (Ticket){&camera->source,
                        camera->request,
-                       .frame = {.gmacs = sim->scheduler.mean_gmacs, .long_side = 500},
+                       &sim->repertoire,
+                       .frame = {.gmacs = sim->repertoire.mean_gmacs, .long_side = 500},
                        .decode_guess_ms = SIM_DECODE_MS / 2,
                        .bytes = 100000,
                        .arrived_at = sim->moment.now,

@@ -64,6 +64,7 @@ typedef struct {
 typedef struct {
     Tradeoffs z;
     Scheduler scheduler;
+    Repertoire repertoire;
     Moment moment;
     double speed;      // Of each core. 1 to begin with.
     double share;      // Of each core that other processes leave. 1 to begin with.

@@ -52,7 +52,8 @@ static void watts_include_idle_power(void **state) {
     simulation_run(sim, 1);
     Budget budget = NO_BUDGET;
     budget.max_watts = 3;
-    assert_int_equal(scheduler_check_budget(&sim->scheduler, NULL, &budget), OFFRAMP_IMPOSSIBLE);
+    assert_int_equal(scheduler_check_budget(&sim->scheduler, &sim->repertoire, NULL, &budget),
+                     OFFRAMP_IMPOSSIBLE);
     budget.max_watts = 6;
     simulation_set_budget(sim, NULL, budget);
     sim->cameras[0].per_second = 50;

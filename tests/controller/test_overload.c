@@ -89,7 +89,7 @@ static void a_path_that_costs_much_and_adds_little_serves_only_deadlines(void **
     Simulation *sim = loaded(1, 1, 2.5);
     const char *poor = "exit3-320-int8";
     sim->z.rows[row_named(&sim->z, poor)].accuracy = 0.7;
-    ranking_init(&sim->scheduler.ranking, &sim->z);
+    ranking_init(&sim->repertoire.ranking, &sim->z);
     assert_between(share_on(sim, counts_over(sim, 10), poor), 0, 0.01);
     sim->cameras[0].per_second = 1;
     sim->cameras[0].request.max_latency_ms = 15;
@@ -119,7 +119,7 @@ static void deadlines_hold_again_when_cores_slow_down(void **state) {
         *lost = 0.5;
         simulation_run(sim, 1);
         assert_between(on_time_share(counts_over(sim, 5)), 0.99, 1);
-        assert_between(timings_slowdown(&sim->scheduler.timings), 1.7, 2.3);
+        assert_between(pace_slowdown(&sim->scheduler.pace), 1.7, 2.3);
         *lost = 1;
         simulation_run(sim, 2);
         assert_between(on_time_accuracy(counts_over(sim, 5)), before - 0.015, 1);

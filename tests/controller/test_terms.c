@@ -20,7 +20,7 @@ static Terms random_terms(Simulation *sim) {
 }
 
 static double believed_ms(const Simulation *sim, int row) {
-    return timings_mean_ms(&sim->scheduler.timings, row);
+    return timings_mean_ms(&sim->repertoire.timings, row);
 }
 
 static bool allows(const Simulation *sim, const Terms scopes[3], int index) {
@@ -60,10 +60,10 @@ static int chosen_row(Simulation *sim, const Terms scopes[3]) {
     Budget budget = NO_BUDGET;
     for (int i = 0; i < 2; i++) {
         budget.terms = scopes[i];
-        scheduler_set_budget(scheduler, i ? &sim->cameras[0].source : NULL, &budget);
+        scheduler_set_budget(scheduler, &sim->repertoire, i ? &sim->cameras[0].source : NULL, &budget);
     }
-    Ticket ticket = {&sim->cameras[0].source, scopes[2], .frame = {scheduler->mean_gmacs, LONG_SIDE, 0},
-                     .arrived_at = sim->moment.now};
+    Ticket ticket = {&sim->cameras[0].source, scopes[2], &sim->repertoire,
+                     .frame = {sim->repertoire.mean_gmacs, LONG_SIDE, 0}, .arrived_at = sim->moment.now};
     double unused;
     const OfframpStatus status = scheduler_admit(scheduler, &ticket, &unused);
     if (status == OFFRAMP_IMPOSSIBLE)

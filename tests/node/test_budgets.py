@@ -167,4 +167,8 @@ def test_made_up_sources_neither_displace_a_budget_nor_grow_the_metrics(node, ph
     metrics = node.metrics()
     assert metrics.keys() == series
     assert metrics["offramp_source_answers_total", name] == 1
-    assert metrics["offramp_answers_total", CHEAP] == metrics["offramp_latency_seconds_bucket", "+Inf"] == 301
+    assert (
+        metrics["offramp_answers_total", "default", CHEAP]
+        == metrics["offramp_latency_seconds_bucket", "+Inf"]
+        == 301
+    )

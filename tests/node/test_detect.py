@@ -142,13 +142,13 @@ def test_another_sites_page_can_do_nothing(node):
 
 def test_a_node_that_cannot_start_says_why(node, model, tmp_path):
     for arguments, cause in [
-        (["--http", "0.0.0.0:0"], "loopback"),
+        (["--http", "gate:0"], "IP address"),
         (["--http", "8640"], "HOST:PORT"),
         (["--http", "localhost:65536"], "HOST:PORT"),
         (["--http", f"127.0.0.1:{node.address[1]}"], "in use"),
         (["--model", tmp_path / "missing.onnx"], "missing.onnx"),
         (["--power-sensor", tmp_path / "power1_input"], "power1_input"),
-        (["--state-dir", model], "settings.db"),
+        (["--state-dir", model], "state folder"),
     ]:
         with pytest.raises(OfframpError, match=cause):
             Client("--model", model, *arguments)
