@@ -42,6 +42,16 @@ double simulation_random(Simulation *sim) {
     return (double)(sim->random >> 11) * 0x1p-53;
 }
 
+static void add_model(Simulation *sim, Repertoire *repertoire, const Tradeoffs *z, int slot) {
+    repertoire_init(repertoire, z, &sim->scheduler.pace);
+    repertoire->slot = slot;
+    for (int row; (row = timings_next_to_time(&repertoire->timings)) != NO_ROW;) {
+        const double ms = true_ms(&z->rows[row]);
+        const Observation run = {row, z->rows[row].gmacs, .cpu_ms = ms, .wall_ms = ms};
+        timings_observe(&repertoire->timings, &run, sim->moment.now);
+    }
+}
+
 Simulation *simulation_create(int workers, uint64_t seed) {
     Simulation *sim = test_calloc(1, sizeof *sim);
     example_z(&sim->z);
@@ -50,18 +60,18 @@ Simulation *simulation_create(int workers, uint64_t seed) {
     sim->refusal_ms = 0.03;
     sim->moment = (Moment){.now = 1e6, .unix_ms = 1.8e12, .watts_per_core = SIM_WATTS_PER_CORE};
     scheduler_init(&sim->scheduler, workers, 128 << 20, &sim->moment);
-    repertoire_init(&sim->repertoire, &sim->z, &sim->scheduler.pace);
     for (int i = 0; i < SIM_CAMERAS; i++) {
         scheduler_add_source(&sim->scheduler, &sim->cameras[i].source);
         sim->cameras[i].request = NO_TERMS;
+        sim->cameras[i].repertoire = &sim->repertoire;
     }
     for (int i = 0; i < SIM_FRAMES; i++)
         sim->spare[sim->spare_count++] = &sim->tickets[i];
-    for (int row; (row = timings_next_to_time(&sim->repertoire.timings)) != NO_ROW;) {
-        const double ms = true_ms(&sim->z.rows[row]);
-        const Observation run = {row, sim->z.rows[row].gmacs, .cpu_ms = ms, .wall_ms = ms};
-        timings_observe(&sim->repertoire.timings, &run, sim->moment.now);
-    }
+    sim->heavy_z = sim->z;
+    for (int row = 0; row < sim->z.count; row++)
+        sim->heavy_z.rows[row].gmacs *= 3;
+    add_model(sim, &sim->repertoire, &sim->z, 0);
+    add_model(sim, &sim->heavy, &sim->heavy_z, 1);
     return sim;
 }
 
@@ -87,8 +97,8 @@ void simulation_send(Simulation *sim, Camera *camera) {
     Ticket *ticket = sim->spare[--sim->spare_count];
     *ticket = (Ticket){&camera->source,
                        camera->request,
-                       &sim->repertoire,
-                       .frame = {.gmacs = sim->repertoire.mean_gmacs, .long_side = 500},
+                       camera->repertoire,
+                       .frame = {.gmacs = camera->repertoire->mean_gmacs, .long_side = 500},
                        .decode_guess_ms = SIM_DECODE_MS / 2,
                        .bytes = 100000,
                        .arrived_at = sim->moment.now,
@@ -184,7 +194,7 @@ static void start_on(Simulation *sim, Core *core) {
         retire(sim, ticket)->expired++;
     if (!ticket)
         return;
-    const TradeoffRow *row = &sim->z.rows[ticket->row];
+    const TradeoffRow *row = &ticket->repertoire->ranking.z->rows[ticket->row];
     *core = (Core){ticket, SIM_DECODE_MS + true_ms(row) * (0.92 + 0.16 * simulation_random(sim)),
                    .work.run = {ticket->row, row->gmacs, .pooled = ticket->pooled},
                    .times = {sim->moment.now, ticket->planned_ms, ticket->due_at,

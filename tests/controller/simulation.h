@@ -50,6 +50,7 @@ typedef struct {
     double per_second; // Frames come at random, at this mean rate.
     Terms request;
     double aim_ms;
+    Repertoire *repertoire; // The simulation's first, to begin with.
     Counts counts;
 } Camera;
 
@@ -65,6 +66,8 @@ typedef struct {
     Tradeoffs z;
     Scheduler scheduler;
     Repertoire repertoire;
+    Tradeoffs heavy_z; // A second model, with the same accuracies at three times the cost.
+    Repertoire heavy;
     Moment moment;
     double speed;      // Of each core. 1 to begin with.
     double share;      // Of each core that other processes leave. 1 to begin with.

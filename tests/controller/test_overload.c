@@ -241,6 +241,38 @@ static void an_aim_takes_the_cheapest_answer_before_a_refusal_unless_a_floor_is_
     test_free(sim);
 }
 
+static void two_models_share_deadlines_cores_and_ceilings(void **state) {
+    (void)state;
+    Simulation *sim = simulation_create(2, 7);
+    Camera *light = &sim->cameras[0], *heavy = &sim->cameras[1];
+    heavy->repertoire = &sim->heavy;
+    Budget budget = NO_BUDGET;
+    budget.terms.max_latency_ms = 300;
+    simulation_set_budget(sim, NULL, budget);
+    // On their best paths, each alone would need about one and a half times the node.
+    light->per_second = 1.5 * simulation_capacity(sim, tradeoffs_preferred(&sim->z, 0));
+    heavy->per_second = light->per_second / 3;
+    for (int slowdown = 1; slowdown <= 2; slowdown++) {
+        sim->speed = 1.0 / slowdown;
+        light->per_second /= slowdown;
+        heavy->per_second /= slowdown;
+        simulation_run(sim, 3);
+        counts_over(sim, 20);
+        assert_between(on_time_share(&light->counts), 0.99, 1);
+        assert_between(on_time_share(&heavy->counts), 0.99, 1);
+    }
+    light->per_second *= 20;
+    heavy->per_second *= 20;
+    counts_over(sim, 20);
+    assert_between(light->counts.cpu_ms / heavy->counts.cpu_ms, 0.9, 1.1);
+    budget.max_cpu_cores = 0.5;
+    simulation_set_budget(sim, NULL, budget);
+    const double before_ms = sim->moment.cpu_ms;
+    simulation_run(sim, 30);
+    assert_between((sim->moment.cpu_ms - before_ms) / 30e3, 0.45, 0.525);
+    test_free(sim);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_light_load_gets_the_best_path),
@@ -257,6 +289,7 @@ int main(void) {
         cmocka_unit_test(a_flood_leaves_a_higher_priority_alone),
         cmocka_unit_test(floods_share_the_cores_by_priority),
         cmocka_unit_test(a_quiet_camera_keeps_its_path_beside_a_windy_one),
+        cmocka_unit_test(two_models_share_deadlines_cores_and_ceilings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
