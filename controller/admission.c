@@ -63,6 +63,20 @@ static OfframpStatus check_room(const Scheduler *scheduler, const Source *source
     return OFFRAMP_OK;
 }
 
+double offer_set_deadline(const Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
+    const double now = scheduler->moment.now;
+    const Rung *needed =
+        &offer->ladder.rungs[offer->ladder.reason == REASON_PATH ? 0 : offer->ladder.count - 1];
+    ticket->firm = is_set(offer->terms.max_latency_ms);
+    const double latency_ms =
+        ticket->firm ? offer->terms.max_latency_ms
+                     : MAX(DEFAULT_LATENCY_MS, 2 * clock_time_ms(scheduler, ticket, needed->ms, false));
+    // A slow upload does not use up the default.
+    ticket->deadline_at = (ticket->firm ? ticket->arrived_at : now) + latency_ms;
+    ticket->due_at = ticket->deadline_at - latency_ms * REPLY_SHARE;
+    return latency_ms;
+}
+
 OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retry_after_ms) {
     Source *source = ticket->source;
     const double now = scheduler->moment.now;
@@ -78,14 +92,7 @@ OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retr
     const Rung *least = &offer.ladder.rungs[offer.ladder.count - 1];
     const double top_ms = offer.ladder.rungs[0].ms;
     const bool pinned = offer.ladder.reason == REASON_PATH;
-    ticket->firm = is_set(offer.terms.max_latency_ms);
-    const double latency_ms =
-        ticket->firm ? offer.terms.max_latency_ms
-                     : MAX(DEFAULT_LATENCY_MS,
-                           2 * clock_time_ms(scheduler, ticket, pinned ? top_ms : least->ms, false));
-    // A slow upload does not use up the default.
-    ticket->deadline_at = (ticket->firm ? ticket->arrived_at : now) + latency_ms;
-    ticket->due_at = ticket->deadline_at - latency_ms * REPLY_SHARE;
+    const double latency_ms = offer_set_deadline(scheduler, &offer, ticket);
     const bool pooled = may_pool(scheduler, source, &offer.terms);
     const double least_clock_ms = clock_time_ms(scheduler, ticket, least->ms, pooled);
     if (now + least_clock_ms > ticket->due_at)

@@ -176,3 +176,20 @@ void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     ticket->borrows = offer->boosted;
     ticket->source->last_quality = ticket->repertoire->ranking.quality[rung->row];
 }
+
+int scheduler_plan(const Scheduler *scheduler, Repertoire *repertoire, Reason *reason) {
+    Source source = {.account = {.budget = NO_BUDGET}};
+    Ticket ticket = {.source = &source,
+                     .request = NO_TERMS,
+                     .repertoire = repertoire,
+                     .frame = {.gmacs = repertoire->mean_gmacs},
+                     .arrived_at = scheduler->moment.now};
+    Offer offer;
+    if (offer_make(scheduler, &ticket, &offer) != OFFRAMP_OK)
+        return NO_ROW;
+    offer_set_deadline(scheduler, &offer, &ticket);
+    ticket.pooled = may_pool(scheduler, &source, &offer.terms);
+    const int rung = deadline_rung(scheduler, &ticket, &offer.ladder);
+    *reason = rung > 0 ? REASON_MAX_LATENCY_MS : offer.ladder.reason;
+    return offer.ladder.rungs[rung].row;
+}

@@ -15,6 +15,9 @@ Terms standing_terms(const Repertoire *repertoire, const Budget *node, const Bud
 
 OfframpStatus offer_make(const Scheduler *scheduler, Ticket *ticket, Offer *offer);
 
+// Returns the time that the frame is allowed.
+double offer_set_deadline(const Scheduler *scheduler, const Offer *offer, Ticket *ticket);
+
 // Sets the row, reason and plan of a frame that has left the queue, and whose `pooled` is set.
 void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket);
 

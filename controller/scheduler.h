@@ -121,6 +121,9 @@ void scheduler_change_model(Scheduler *scheduler, const Repertoire *repertoire, 
 // The account, brought up to the moment.
 Account *scheduler_account(Scheduler *scheduler, Source *source);
 
+// The row that the node's budget gives a typical frame when nothing waits and no average is short, or NO_ROW.
+int scheduler_plan(const Scheduler *scheduler, Repertoire *repertoire, Reason *reason);
+
 // ---- A frame's life
 
 // Queues a frame, or refuses it: OFFRAMP_IMPOSSIBLE if its terms allow no path, OFFRAMP_CANCELLED if no path

@@ -16,11 +16,14 @@ OfframpStatus node_tradeoffs(Node *node, const char *name, Region *region, ApiTr
         return FAIL_NO_MEMORY();
     ServedModel *model;
     Timings timings = {0};
+    int planned = NO_ROW;
+    Reason reason = REASON_BEST;
     node_lock(node);
     const OfframpStatus status = model_find(node, name, &model);
     if (status == OFFRAMP_OK) {
         timings = model->repertoire.timings;
         timings_snapshot(&timings, z);
+        planned = scheduler_plan(&node->scheduler, &model->repertoire, &reason);
     }
     // Waiting for a core takes time and no energy.
     const double watts = node->scheduler.moment.watts_per_core / node->scheduler.pace.contention;
@@ -31,6 +34,10 @@ OfframpStatus node_tradeoffs(Node *node, const char *name, Region *region, ApiTr
         return FAIL_NO_MEMORY();
     reply->model = (char *)(name ? name : DEFAULT_MODEL);
     reply->energy_source = (char *)node->meter.source;
+    if (planned != NO_ROW) {
+        reply->planned_path = reply->paths[planned]->id;
+        reply->planned_reason = (char *)reason_name(reason);
+    }
     for (int row = 0; row < z->count; row++)
         API_SET(reply->paths[row], timed, timings.timed[row]);
     return OFFRAMP_OK;

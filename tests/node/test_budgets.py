@@ -172,3 +172,12 @@ def test_made_up_sources_neither_displace_a_budget_nor_grow_the_metrics(node, ph
         == metrics["offramp_latency_seconds_bucket", "+Inf"]
         == 301
     )
+
+
+@pytest.mark.parametrize(
+    "budget", [{}, {"target_accuracy": 0.7}, {"path": "exit1-64-fp32"}, {"max_gmacs_per_frame": 0.01}]
+)
+def test_the_planned_path_is_the_one_that_a_frame_gets(node, photo, budget):
+    node.set_budget(**budget)
+    z = node.call("GET", "/v1/tradeoffs")
+    assert (z["planned_path"], z["planned_reason"]) == node.choice(photo)
