@@ -16,6 +16,16 @@ OfframpStatus precision_parse(const char *name, OfframpPrecision *precision) {
     return FAIL(OFFRAMP_INVALID, "\"%s\" is not a precision; there are fp32, bf16 and int8", name);
 }
 
+OfframpStatus check_label(const char *const *labels, int count, const char *label) {
+    for (int i = 0; i < count; i++)
+        if (strcasecmp(labels[i], label) == 0)
+            return OFFRAMP_OK;
+    fail_set_message("the model has no label \"%.64s\"; its labels are", label);
+    for (int i = 0; i < count; i++)
+        fail_set_message("%s%s %s", offramp_error(), i ? "," : "", labels[i]);
+    return OFFRAMP_IMPOSSIBLE;
+}
+
 OfframpStatus pipeline_model_check_precision(const PipelineModel *model, OfframpPrecision precision) {
     if (model->info->precisions[precision])
         return OFFRAMP_OK;

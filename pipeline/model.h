@@ -45,6 +45,9 @@ OfframpStatus pipeline_model_cost(const PipelineModel *model, int row, int width
 // Fails, with the remedy, unless the model can run at this precision here.
 OfframpStatus pipeline_model_check_precision(const PipelineModel *model, OfframpPrecision precision);
 
+// Fails, and lists a model's labels, unless `label` is one of them in any case of letters.
+OfframpStatus check_label(const char *const *labels, int count, const char *label);
+
 // Reads "fp32", "bf16" or "int8".
 OfframpStatus precision_parse(const char *name, OfframpPrecision *precision);
 

@@ -26,16 +26,9 @@ OfframpStatus request_terms(const Tradeoffs *z, const ApiDetectRequest *request,
 }
 
 static OfframpStatus mark_label(const OfframpModelInfo *info, const char *label, bool *marks) {
-    bool found = false;
     for (int i = 0; i < info->label_count; i++)
-        if (strcasecmp(info->labels[i], label) == 0)
-            found = marks[i] = true;
-    if (found)
-        return OFFRAMP_OK;
-    fail_set_message("the model has no label \"%.64s\"; its labels are", label);
-    for (int i = 0; i < info->label_count; i++)
-        fail_set_message("%s%s %s", offramp_error(), i ? "," : "", info->labels[i]);
-    return OFFRAMP_IMPOSSIBLE;
+        marks[i] |= strcasecmp(info->labels[i], label) == 0;
+    return check_label(info->labels, info->label_count, label);
 }
 
 static OfframpStatus read_boost(const OfframpModelInfo *info, const ApiBoost *boost, Rules *rules) {
