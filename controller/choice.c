@@ -11,6 +11,8 @@
 // Under strain, a source moves up only to a path that fits with this much to spare.
 #define CLIMB_SHARE 0.75
 #define STRAIN_MS 1000.0
+// A frame of a source that has a period should be done in this share of it. The rest absorbs bursts.
+#define PERIOD_SHARE 0.5
 // Paths slide from the best to the floor as the queue goes from this full to that.
 #define QUEUE_RAMP_LOW 0.3
 #define QUEUE_RAMP_HIGH 0.7
@@ -55,7 +57,7 @@ static double backlog_limit_ms(const Scheduler *scheduler, const Ticket *ticket)
     const double now = scheduler->moment.now;
     double place = 1, limit = ticket->due_at - now;
     if (ticket->period_ms > 0)
-        limit = MIN(limit, ticket->period_ms);
+        limit = CLAMP(ticket->arrived_at + PERIOD_SHARE * ticket->period_ms - now, 0, limit);
     const Ticket *behind;
     TAILQ_FOREACH(behind, &ticket->source->waiting, link) {
         if (behind->due_at - now < limit * ++place)
