@@ -1,5 +1,6 @@
 #include "cli/settings.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,11 +25,13 @@ static const char *spelled(const char *name, int (*change_case)(int), char text[
 
 // The option's place, if the name is one of its spellings. Otherwise -1.
 static int find_option(const Option *options, Nearest *nearest) {
-    for (int i = 0; options[i].name; i++) {
-        nearest_consider(nearest, options[i].name);
+    assert(options->name);
+    int place = 0;
+    do {
+        nearest_consider(nearest, options[place].name);
         if (nearest->edits == 0)
-            return i;
-    }
+            return place;
+    } while (options[++place].name);
     return -1;
 }
 
