@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["protocols", "rates"])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5, help="turns for each server")
-    parser.add_argument("--seconds", type=float, default=1, help="of each turn, at least")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of each turn, at least")
     arguments = parser.parse_args()
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.threads])

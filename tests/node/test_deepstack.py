@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import squares
 from client import BEST, CHEAP, Client, encoded, eventually
 from conftest import save
 from deepstack.core import DeepstackException, DeepstackObject
@@ -89,11 +90,14 @@ def test_every_error_is_json_and_is_logged(node, photo):
         DeepstackObject(*node.address).detect(b"no")
 
 
-def test_blue_iris_finds_the_models_and_uses_one(node, photo):
+def test_blue_iris_finds_the_detectors_and_uses_one(node, model, photo):
+    node.call("PUT", "/v1/models/ipcam", model.read_bytes())
+    node.call("PUT", "/v1/models/colours", squares.classifier().SerializeToString())
     for route in ("status/ping", "status/updateavailable"):
         assert node.call("POST", f"/v1/{route}")["success"] is True
-    assert node.call("POST", "/v1/vision/custom/list")["models"] == ["default"]
-    assert len(DeepstackObject(*node.address, custom_model="default").detect(photo)) == 3
+    assert node.call("POST", "/v1/vision/custom/list")["models"] == ["default", "ipcam"]
+    assert len(DeepstackObject(*node.address, custom_model="ipcam").detect(photo)) == 3
+    assert node.call("GET", "/v1/results")["results"][-1]["model"] == "ipcam"
 
 
 def test_the_url_can_name_a_source(node, photo):

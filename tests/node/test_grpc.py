@@ -7,6 +7,7 @@ import socket
 
 import grpc
 import pytest
+import squares
 from client import BEST, CHEAP, Client, eventually
 from google.protobuf import descriptor_pool, json_format
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -54,6 +55,17 @@ def test_budgets_are_the_same_over_both_transports(node, stub, photo):
     rows = stub.GetTradeoffs(api.TradeoffsRequest()).paths
     assert [row.id for row in rows] == [row["id"] for row in node.call("GET", "/v1/tradeoffs")["paths"]]
     assert stub.GetStatus(api.Empty()).usage.answered == 1
+
+
+def test_models_and_results(stub, photo):
+    upload = api.ModelUpload(name="colours", file=squares.classifier().SerializeToString())
+    assert stub.PutModel(upload).task == "classifier"
+    failure("INVALID_ARGUMENT", stub.PutModel, api.ModelUpload(name="colours", file=photo))
+    result = stub.Classify(api.DetectRequest(image=photo, model="colours"))
+    assert list(stub.ListResults(api.ResultsRequest()).results) == [result]
+    stub.DeleteModel(api.ModelRequest(name="colours"))
+    assert [model.name for model in stub.ListModels(api.Empty()).models] == ["default"]
+    assert list(stub.ListStreams(api.Empty()).streams) == []
 
 
 def test_each_refusal_has_its_code_and_says_why(stub, photo):

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+import squares
 import tritonclient.grpc
 import tritonclient.http
 from client import CHEAP, encoded, eventually
@@ -92,6 +93,13 @@ def test_parameters_and_chosen_outputs(node, triton, photo):
     assert CHEAP in str(response["parameters"]["path"])
     triton.infer(photo, priority=1, timeout=60_000_000)
     assert node.usage("priority-1")["answered"] == 1
+
+
+def test_a_classifier_gives_its_best_class_first(node, triton):
+    node.call("PUT", "/v1/models/colours", squares.classifier().SerializeToString())
+    for channel in range(3):
+        pixels = np.full((32, 32, 3), 255 * np.eye(3)[channel], np.uint8)
+        assert triton.infer(pixels, "colours").as_numpy("class_ids")[0] == channel
 
 
 def test_refusals_say_why(triton, photo):

@@ -120,7 +120,9 @@ def test_triton_and_our_client(node, folder, make_key, photo):
     options = {"ssl": True, "root_certificates": certificate, "channel_args": CHANNEL_OPTIONS}
     with tritonclient.grpc.InferenceServerClient(grpc_address(node), **options) as triton:
         assert triton.is_model_ready("default", headers=dict(bearing(ADMIN)))
-        image = tritonclient.grpc.InferInput("image", [1], "BYTES").set_data_from_numpy(np.array([photo], object))
+        image = tritonclient.grpc.InferInput("image", [1], "BYTES").set_data_from_numpy(
+            np.array([photo], object)
+        )
         key = make_key(name="yard", role="detect", source="yard")
         triton.infer("default", [image], priority=1, headers=dict(bearing(key)))
     with offramp.Client(node.url, key=f"{ADMIN}\n", ca_file=certificate) as client:
