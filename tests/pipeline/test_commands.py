@@ -265,7 +265,7 @@ def test_every_command_explains_itself(command):
         (["detect", "a.jpg", "--min-score", "25"], "from 0 to 1"),
         (["detect", "a.jpg", "--min-score", "0,5"], 'not "0,5"'),
         (["detect", "a.jpg", "--model"], "--model needs a value"),
-        (["eval"], "--data DIR is required"),
+        (["eval"], "--data DIR|VIDEO is required"),
         (["bench", "--runs", "1.5"], "whole number"),
         (["inspect", "model.onnx"], "belongs to no option"),
         (["inspect", "--verbose"], "no option --verbose"),
