@@ -6,9 +6,9 @@
 #include "base/numbers.h"
 #include "server/http/openapi.h"
 #include "server/http/result_stream.h"
-#include "server/web/assets.h"
 #include "server/http/stream_frame.h"
 #include "server/streams/streams.h"
+#include "server/web/assets.h"
 
 static OfframpStatus get_metrics(Exchange *exchange) {
     char *text = NULL;
@@ -42,9 +42,11 @@ const Route pages[] = {
     {"GET", "/", ROLE_ANYONE, get_asset, .type = "text/html", .about = "The dashboard."},
     {"GET", "/web/{name}", ROLE_ANYONE, .handle = get_asset},
     {"GET", "/v1/events", ROLE_READ, get_events, .type = "text/event-stream",
-     .about = "Results as they are stored. The query is that of /v1/results, and Last-Event-ID resumes.", .query = API_TYPE(results_request)},
+     .about = "Results as they are stored. The query is that of /v1/results, and Last-Event-ID resumes.",
+     .query = API_TYPE(results_request)},
     {"GET", "/v1/results.jsonl", ROLE_READ, get_json_lines, .type = "application/x-ndjson",
-     .about = "Every result that the query of /v1/results matches, one to a line.", .query = API_TYPE(results_request)},
+     .about = "Every result that the query of /v1/results matches, one to a line.",
+     .query = API_TYPE(results_request)},
     {"GET", "/v1/results.csv", ROLE_READ, get_csv, .type = "text/csv",
      .about = "The same, with a row for each detection.", .query = API_TYPE(results_request)},
     {"GET", "/v1/streams/{name}/frame", ROLE_READ, get_stream_frame, .respond = respond_with_stream_frame,
@@ -55,6 +57,7 @@ const Route pages[] = {
      .about = "Answers while the node runs."},
     {"GET", "/readyz", ROLE_ANYONE, get_readiness, .type = "application/json",
      .about = "Answers while the node takes frames, and gives 503 once it is stopping."},
-    {"GET", "/openapi.json", ROLE_ANY_KEY, get_openapi, .type = "application/json", .about = "This document."},
+    {"GET", "/openapi.json", ROLE_ANY_KEY, get_openapi, .type = "application/json",
+     .about = "This document."},
 };
 const int page_count = COUNT_OF(pages);

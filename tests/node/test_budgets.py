@@ -16,12 +16,13 @@ def test_each_term_changes_the_very_next_frame(slow_node, photo):
     node = slow_node
     node.wait_until_idle()
     best = node.row(BEST)
+    fifth = round(best["joules"] / 5, 6)  # Replies have fewer digits than a double.
     for budget, path, reason in [
         ({"target_accuracy": 0.6}, CHEAP, "target_accuracy"),
         ({}, BEST, "best"),
         ({"path": WORST}, WORST, "path"),
         ({"max_gmacs_per_frame": best["gmacs"] / 2}, CHEAP, "max_gmacs_per_frame"),
-        ({"max_joules_per_frame": best["joules"] / 5, "min_accuracy": 0.6}, CHEAP, "max_joules_per_frame"),
+        ({"max_joules_per_frame": fifth, "min_accuracy": 0.6}, CHEAP, "max_joules_per_frame"),
         ({"path": WORST, "min_accuracy": 0.8}, BEST, "min_accuracy"),
         ({"path": WORST, "min_object_px": 20}, CHEAP, "min_object_px"),
     ]:
