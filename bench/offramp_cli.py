@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PROGRAM = Path(os.environ.get("OFFRAMP_BUILD", ROOT / "build")) / "bin" / "offramp"
+PROGRAM = Path(os.environ.get("OFFRAMP_BUILD", ROOT / "build")).resolve() / "bin" / "offramp"
 
 
 class OfframpError(Exception):

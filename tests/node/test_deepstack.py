@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import squares
+from ballasted import save
 from client import BEST, CHEAP, Client, encoded, eventually
-from conftest import save
 from deepstack.core import DeepstackException, DeepstackObject
 from PIL import ExifTags, Image
 
