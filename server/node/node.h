@@ -115,8 +115,8 @@ void node_remove_unused_uploads(Node *node);
 
 // ---- Reports
 
-// `model` may be NULL.
-OfframpStatus node_tradeoffs(Node *node, const char *model, Region *region, ApiTradeoffs **tradeoffs);
+// `name` may be NULL.
+OfframpStatus node_tradeoffs(Node *node, const char *name, Region *region, ApiTradeoffs **tradeoffs);
 OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply);
 
 // In Prometheus's text format.

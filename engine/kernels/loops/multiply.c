@@ -5,8 +5,10 @@
 
 typedef enum { DENSE, DEPTHWISE, WIDE } Form;
 
-#ifndef KERNEL_ELEMENT_u8
-#define dot_wide dot
+#ifdef KERNEL_ELEMENT_u8
+#define dot_in_form(form, sums, a, b) ((form) == WIDE ? dot_wide(sums, a, b) : dot(sums, a, b))
+#else
+#define dot_in_form(form, sums, a, b) dot(sums, a, b)
 #endif
 
 typedef struct {
@@ -44,8 +46,7 @@ INLINE void multiply_tile(const Product *product, int first, Prefetch ahead, con
                 const Ints in = form == DEPTHWISE
                                     ? widen(cells[r] + offset + (ptrdiff_t)v * LANES * ELEMENT_BYTES)
                                     : ints_repeat(shared);
-                sums[r][v] =
-                    form == WIDE ? dot_wide(sums[r][v], in, weights[v]) : dot(sums[r][v], in, weights[v]);
+                sums[r][v] = dot_in_form(form, sums[r][v], in, weights[v]);
             }
         }
     } while (++word < end);
