@@ -2,27 +2,42 @@
 #include "engine/kernels/loops/activation.h"
 #include "engine/kernels/loops/loops.h"
 
+// The flags are constant in the copy that only converts from float.
+INLINE void blend_cells(const BlendJob *job, int y, int left, int right, bool computes, bool reads_float,
+                        bool writes_float) {
+    for (int c = 0; c < job->out.channels; c += LANES) {
+        const Scale a_scale = scale_for_loading(&job->a, c), out_scale = scale_for_storing(&job->out, c);
+        const Scale b_scale = computes && job->b.data ? scale_for_loading(&job->b, c) : (Scale){0};
+        for (int x = left; x < right; x++) {
+            Floats value = numbers_load(map_cell(&job->a, y, x), c, a_scale, reads_float);
+            if (computes && job->scale)
+                value = floats_fma(value, floats_load(job->scale + c), floats_load(job->shift + c));
+            if (computes && job->b.data) {
+                const Floats other = numbers_load(map_cell(&job->b, y, x), c, b_scale, false);
+                value = job->multiplies ? value * other : value + other;
+            }
+            if (computes && job->activation.kind != ACTIVATION_NONE)
+                value = activate(job->activation, value, false);
+            numbers_store(map_cell(&job->out, y, x), c, job->out.channels - c, value, out_scale,
+                          writes_float);
+        }
+    }
+}
+
 void VARIANT(blend)(const void *blend_job, int begin, int end, void *scratch) {
     (void)scratch;
+    // A long row would leave the nearest cache between one vector of channels and the next.
+    enum { RUN = 8 };
     const BlendJob job = *(const BlendJob *)blend_job;
     const bool reads_float = job.a.element != ELEMENT, writes_float = job.out.element != ELEMENT;
+    const bool computes = job.scale || job.b.data || job.activation.kind != ACTIVATION_NONE;
     for (int y = begin; y < end; y++) {
-        for (int c = 0; c < job.out.channels; c += LANES) {
-            const Scale a_scale = scale_for_loading(&job.a, c), out_scale = scale_for_storing(&job.out, c);
-            const Scale b_scale = job.b.data ? scale_for_loading(&job.b, c) : (Scale){0};
-            for (int x = 0; x < job.out.width; x++) {
-                Floats value = numbers_load(map_cell(&job.a, y, x), c, a_scale, reads_float);
-                if (job.scale)
-                    value = floats_fma(value, floats_load(job.scale + c), floats_load(job.shift + c));
-                if (job.b.data) {
-                    const Floats other = numbers_load(map_cell(&job.b, y, x), c, b_scale, false);
-                    value = job.multiplies ? value * other : value + other;
-                }
-                if (job.activation.kind != ACTIVATION_NONE)
-                    value = activate(job.activation, value, false);
-                numbers_store(map_cell(&job.out, y, x), c, job.out.channels - c, value, out_scale,
-                              writes_float);
-            }
+        for (int left = 0; left < job.out.width; left += RUN) {
+            const int right = MIN(left + RUN, job.out.width);
+            if (!computes && reads_float && !writes_float)
+                blend_cells(&job, y, left, right, false, true, false);
+            else
+                blend_cells(&job, y, left, right, computes, reads_float, writes_float);
         }
     }
 }

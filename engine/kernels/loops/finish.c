@@ -18,8 +18,10 @@ INLINE void finish_vector(const ConvJob *job, const Cells *cells, const Sums *su
     char *const out = job->out.data;
     const char *const residual = job->residual.data;
     const int count = cells->count;
+    // A GELU's floats go on to a product that rounds them anyway.
+    const bool is_coarse = ELEMENT_BYTES < 4 && (!is_float || kind == ACTIVATION_GELU);
     for (int i = 0; i < count; i++, sums += stride) {
-        Floats x = activate(activation, sum_to_number(*sums, scale, bias), ELEMENT_BYTES < 4 && !is_float);
+        Floats x = activate(activation, sum_to_number(*sums, scale, bias), is_coarse);
         if (has_residual)
             x = floats_max(lowest,
                            x + numbers_load(residual + cells->residual[i], channel, residual_scale, false));
@@ -43,6 +45,8 @@ void VARIANT(finish)(const ConvJob *job, const Block *block, const Cells *cells,
         const int channel = block->first_channel + v * LANES, lanes = MIN(LANES, block->channels - v * LANES);
         if (is_float && kind == ACTIVATION_NONE && !job->residual.data)
             finish_vector(job, cells, sums + v, stride, channel, lanes, ACTIVATION_NONE, false, true);
+        else if (is_float && kind == ACTIVATION_GELU && !job->residual.data)
+            finish_vector(job, cells, sums + v, stride, channel, lanes, ACTIVATION_GELU, false, true);
         else if (is_float)
             finish_vector(job, cells, sums + v, stride, channel, lanes, kind, job->residual.data, true);
         else if (kind == ACTIVATION_SILU)
