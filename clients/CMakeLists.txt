@@ -1,0 +1,5 @@
+pkg_check_modules(CLIENT_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.87)
+
+file(GLOB sources CONFIGURE_DEPENDS c/*.c)
+add_library(offramp_client STATIC ${sources})
+target_link_libraries(offramp_client PUBLIC offramp_proto PRIVATE PkgConfig::CLIENT_DEPS)
