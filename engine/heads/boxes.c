@@ -42,9 +42,11 @@ Box box_decode(const Head *head, const Level *level, Site site, const float *num
             center[axis] = (cell + 2 * sigmoid(shift) - 0.5F) * stride;
             half[axis] = 2 * root * root * level->anchors[2 * site.anchor + axis];
         } else {
-            const float *prior = level->anchors + 4 * (ptrdiff_t)site.index;
-            center[axis] = prior[axis] + shift * head->prior_factors[axis] * prior[2 + axis];
-            half[axis] = expf(growth * head->prior_factors[2 + axis]) * prior[2 + axis] / 2;
+            const float *prior = level->priors ? level->priors + 4 * (ptrdiff_t)site.index : NULL;
+            const float middle = prior ? prior[axis] : (cell + 0.5F) * level->cell_sides[axis];
+            const float side = prior ? prior[2 + axis] : level->anchors[2 * site.anchor + axis];
+            center[axis] = middle + shift * head->prior_factors[axis] * side;
+            half[axis] = expf(growth * head->prior_factors[2 + axis]) * side / 2;
         }
     }
     return (Box){center[0] - half[0], center[1] - half[1], center[0] + half[0], center[1] + half[1]};

@@ -1,68 +1,145 @@
-// The head of Offramp's own models, which their metadata spells out.
+// The heads of Offramp's own models, which their metadata spells out.
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/numbers.h"
 #include "engine/heads/tail.h"
 
-enum { LARGEST_STRIDE = 1024 };
+enum { LARGEST_STRIDE = 1024, MAX_ANCHORS = 64 };
 
-static OfframpStatus find_map(const Graph *graph, const char *name, int channels, Value **map) {
+static OfframpStatus find_output(const Graph *graph, const char *name, Value **output) {
     for (int i = 0; i < graph->output_count; i++) {
-        *map = graph->outputs[i];
-        const Tensor *tensor = &(*map)->tensor;
-        if (strcmp((*map)->name, name) != 0)
-            continue;
-        // Of an output that could not be inferred, network_create names the cause.
-        if (tensor->type != TYPE_UNKNOWN && (tensor->shape.rank != 4 || map_channels(*map) != channels))
-            return FAIL(OFFRAMP_INVALID,
-                        "output \"%s\" is not a map of %d channels, as the labels and head need", name,
-                        channels);
-        return OFFRAMP_OK;
+        *output = graph->outputs[i];
+        if (!strcmp((*output)->name, name))
+            return OFFRAMP_OK;
     }
     return FAIL(OFFRAMP_INVALID, "its metadata names the output \"%s\", which the graph lacks", name);
 }
 
-static OfframpStatus read_exit(const Graph *graph, json_t *levels, int index, Head *head) {
+// Of an output that could not be inferred, network_create names the cause.
+static bool is_inferred(const Value *output) {
+    return output->tensor.type != TYPE_UNKNOWN;
+}
+
+static OfframpStatus find_map(const Graph *graph, const char *name, int64_t channels, Value **map) {
+    TRY(find_output(graph, name, map));
+    if (is_inferred(*map) && ((*map)->tensor.shape.rank != 4 || map_channels(*map) != channels))
+        return FAIL(OFFRAMP_INVALID,
+                    "output \"%s\" is not a map of %lld channels, as the labels and head need", name,
+                    (long long)channels);
+    return OFFRAMP_OK;
+}
+
+// Each of the level's anchors has `score_count` scores and four numbers for its box.
+static OfframpStatus read_maps(const Graph *graph, json_t *json, int exit, int score_count, Head *head,
+                               Level *level) {
+    const char *scores_name, *boxes_name;
+    if (json_unpack(json, "{ss ss}", "scores", &scores_name, "boxes", &boxes_name))
+        return FAIL(OFFRAMP_INVALID, "each level of exit %d needs scores and boxes", exit + 1);
+    Value *scores, *boxes;
+    TRY(find_map(graph, scores_name, (int64_t)level->anchor_count * score_count, &scores));
+    TRY(find_map(graph, boxes_name, (int64_t)level->anchor_count * 4, &boxes));
+    level->scores = (Channels){head_add_map(head, scores, exit, false).output, 0, score_count, score_count};
+    level->boxes = (Channels){head_add_map(head, boxes, exit, true).output, 0, 4, 4};
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus read_ltrb_level(const Graph *graph, json_t *json, int exit, Head *head, Level *level) {
+    const json_int_t stride = json_integer_value(json_object_get(json, "stride"));
+    if (stride < 1 || stride > LARGEST_STRIDE)
+        return FAIL(OFFRAMP_INVALID, "each level of exit %d needs a stride from 1 to %d", exit + 1,
+                    LARGEST_STRIDE);
+    *level = (Level){.stride = (int)stride, .anchor_count = 1};
+    return read_maps(graph, json, exit, head->class_count, head, level);
+}
+
+static OfframpStatus read_ssd_level(Graph *graph, json_t *json, int exit, Head *head, Level *level) {
+    const json_t *priors = json_object_get(json, "priors");
+    const int count = (int)json_array_size(priors);
+    if (count < 1 || count > MAX_ANCHORS)
+        return FAIL(OFFRAMP_INVALID, "each level of exit %d needs 1 to %d priors", exit + 1, MAX_ANCHORS);
+    float *anchors = REGION_NEW(&graph->region, float, 2 * count);
+    if (!anchors)
+        return FAIL_NO_MEMORY();
+    for (int i = 0; i < count; i++) {
+        double width, height;
+        if (json_unpack(json_array_get(priors, i), "[FF!]", &width, &height) || MIN(width, height) <= 0)
+            return FAIL(OFFRAMP_INVALID, "each prior of exit %d must be a width and a height above 0",
+                        exit + 1);
+        anchors[2 * i] = (float)width;
+        anchors[2 * i + 1] = (float)height;
+    }
+    *level = (Level){.anchor_count = count, .anchors = anchors};
+    TRY(read_maps(graph, json, exit, head->class_count + 1, head, level));
+    const Shape *input = &graph->inputs[0]->tensor.shape,
+                *map = &head->outputs[level->scores.output].value->tensor.shape;
+    for (int axis = 0; axis < 2; axis++)
+        level->cell_sides[axis] = (float)input->dims[3 - axis] / (float)MAX(map->dims[3 - axis], 1);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus read_levels(Graph *graph, const json_t *json, int index, Head *head) {
     HeadExit *exit = &head->exits[index];
+    const json_t *levels = json_object_get(json, "levels");
     if (json_array_size(levels) < 1 || json_array_size(levels) > HEAD_MAX_LEVELS)
         return FAIL(OFFRAMP_INVALID, "exit %d must have 1 to %d levels", index + 1, HEAD_MAX_LEVELS);
-    for (; exit->level_count < (int)json_array_size(levels); exit->level_count++) {
-        json_int_t stride;
-        const char *scores_name, *boxes_name;
-        if (json_unpack(json_array_get(levels, exit->level_count), "{sI ss ss}", "stride", &stride, "scores",
-                        &scores_name, "boxes", &boxes_name) ||
-            stride < 1 || stride > LARGEST_STRIDE)
-            return FAIL(OFFRAMP_INVALID, "each level of exit %d needs a stride, scores and boxes", index + 1);
-        Value *scores, *boxes;
-        TRY(find_map(graph, scores_name, head->class_count, &scores));
-        TRY(find_map(graph, boxes_name, 4, &boxes));
-        Level *level = &exit->levels[exit->level_count];
-        *level = (Level){.stride = (int)stride, .anchor_count = 1};
-        level->scores = head_add_map(head, scores, index, false);
-        level->boxes = head_add_map(head, boxes, index, true);
+    exit->level_count = (int)json_array_size(levels);
+    for (int i = 0; i < exit->level_count; i++) {
+        json_t *level = json_array_get(levels, i);
+        TRY(head->kind == HEAD_PRIORS ? read_ssd_level(graph, level, index, head, &exit->levels[i])
+                                      : read_ltrb_level(graph, level, index, head, &exit->levels[i]));
     }
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus read_logits(const Graph *graph, const json_t *json, int exit, Head *head) {
+    const char *name = json_string_value(json_object_get(json, "scores"));
+    if (!name)
+        return FAIL(OFFRAMP_INVALID, "exit %d needs scores", exit + 1);
+    Value *logits;
+    TRY(find_output(graph, name, &logits));
+    const Tensor *tensor = &logits->tensor;
+    if (is_inferred(logits) && (!type_is_real(tensor->type) || tensor_count(tensor) != head->class_count))
+        return FAIL(OFFRAMP_INVALID, "output \"%s\" is not %d real numbers, one for each label", name,
+                    head->class_count);
+    head_add_logits(head, logits, exit);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus start_head(const char *name, Head *head) {
+    if (!strcmp(name, "ltrb"))
+        *head = (Head){.kind = HEAD_DISTANCES,
+                       .preprocessing = {FIT_CORNER, .std = {255, 255, 255}},
+                       .bins = 1,
+                       .cell_center = 0.5F,
+                       .clamps_distances = true,
+                       .suppression.iou = 0.6F};
+    else if (!strcmp(name, "ssd"))
+        *head = (Head){.kind = HEAD_PRIORS,
+                       .preprocessing = {FIT_STRETCH, .std = {255, 255, 255}},
+                       .prior_factors = {0.1F, 0.1F, 0.2F, 0.2F},
+                       .suppression.iou = 0.45F};
+    else if (!strcmp(name, "classifier"))
+        *head = (Head){.kind = HEAD_SOFTMAX, .preprocessing = imagenet_crop};
+    else
+        return FAIL(OFFRAMP_UNSUPPORTED, "its head \"%s\" is unknown to this version of Offramp", name);
     return OFFRAMP_OK;
 }
 
 OfframpStatus head_read(Graph *graph, const json_t *settings, Head *head) {
     const char *name = json_string_value(json_object_get(settings, "head"));
-    if (!name || strcmp(name, "ltrb") != 0)
-        return FAIL(OFFRAMP_UNSUPPORTED, "its head \"%s\" is unknown to this version of Offramp",
-                    name ? name : "");
-    *head = (Head){.kind = HEAD_DISTANCES,
-                   .family = "offramp",
-                   .preprocessing = {FIT_CORNER, .std = {255, 255, 255}},
-                   .class_count = (int)json_array_size(json_object_get(settings, "labels")),
-                   .bins = 1,
-                   .cell_center = 0.5F,
-                   .clamps_distances = true,
-                   .suppression.iou = 0.6F};
+    TRY(start_head(name ? name : "", head));
+    head->family = "offramp";
+    head->class_count = (int)json_array_size(json_object_get(settings, "labels"));
     const json_t *exits = json_object_get(settings, "exits");
     const int count = (int)json_array_size(exits);
     if (count < 1 || count > NETWORK_MAX_EXITS || head->class_count < 1)
         return FAIL(OFFRAMP_INVALID, "its metadata must list labels and 1 to %d exits", NETWORK_MAX_EXITS);
     TRY(head_reserve(head, &graph->region, count, 2 * HEAD_MAX_LEVELS * count));
-    for (int i = 0; i < count; i++)
-        TRY(read_exit(graph, json_object_get(json_array_get(exits, i), "levels"), i, head));
+    for (int i = 0; i < count; i++) {
+        const json_t *exit = json_array_get(exits, i);
+        TRY(head->kind == HEAD_SOFTMAX ? read_logits(graph, exit, i, head)
+                                       : read_levels(graph, exit, i, head));
+    }
     return OFFRAMP_OK;
 }

@@ -246,8 +246,8 @@ static OfframpStatus lay_out_grids(HeadDecoder *decoder, const HeadExit *exit) {
     return OFFRAMP_OK;
 }
 
-static void collect_classes(HeadDecoder *decoder) {
-    const Tensor logits = runner_tensor(decoder->runner, 0);
+static void collect_classes(HeadDecoder *decoder, const HeadExit *exit) {
+    const Tensor logits = runner_tensor(decoder->runner, exit->logits);
     const int count = (int)MIN(tensor_count(&logits), decoder->head->class_count);
     if (decoder->head->kind == HEAD_SIGMOID)
         add_sigmoids(&decoder->candidates, logits.data, count, 1, 0);
@@ -263,7 +263,7 @@ OfframpStatus head_decode(HeadDecoder *decoder, Runner *runner, const OfframpRun
     decoder->candidates.floor = run->min_score > 0 ? run->min_score : 0;
     TRY(lay_out_grids(decoder, &head->exits[run->exit]));
     if (head->kind == HEAD_SOFTMAX || head->kind == HEAD_SIGMOID)
-        collect_classes(decoder);
+        collect_classes(decoder, &head->exits[run->exit]);
     for (int i = 0; i < decoder->grid_count; i++)
         collect(decoder, &decoder->grids[i]);
     candidates_trim(&decoder->candidates);

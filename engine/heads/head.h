@@ -59,12 +59,15 @@ typedef struct {
 typedef struct {
     int stride, anchor_count;
     Channels scores, boxes, objectness;
-    const float *anchors; // Pixels: a width and height for each anchor, or a centre too for each SSD prior.
+    const float *anchors; // Pixels: a width and height for each anchor.
+    const float *priors;  // Pixels: a centre, width and height for each anchor of each cell. An SSD that has
+    float cell_sides[2];  // none centres its anchors in cells of this width and height.
 } Level;
 
 typedef struct {
     Level levels[HEAD_MAX_LEVELS];
     int level_count;
+    int logits; // A classifier's output.
 } HeadExit;
 
 typedef struct {

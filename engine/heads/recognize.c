@@ -8,6 +8,9 @@
 static const char segmentation[] = "a segmentation model", pose[] = "a pose model",
                   oriented[] = "an oriented-box model";
 
+const Preprocessing imagenet_crop = {FIT_CROP, .crop = 0.875F, .mean = {123.675F, 116.28F, 103.53F},
+                                     .std = {58.395F, 57.12F, 57.375F}};
+
 // By Ultralytics' words.
 static const char *kind_by_task(const char *task) {
     static const char *const kinds[][2] = {{"segment", segmentation},
@@ -54,15 +57,14 @@ static bool recognize_classifier(const Graph *graph, const char *task, Head *hea
     const Node *last = value_origin(graph->outputs[0]);
     const bool has_scores = (node_is(last, "Softmax") || node_is(last, "Sigmoid")) &&
                             tensor_count(&last->inputs[0]->tensor) == tensor_count(output);
-    head->outputs[head->output_count++].value = has_scores ? last->inputs[0] : graph->outputs[0];
+    head_add_logits(head, has_scores ? last->inputs[0] : graph->outputs[0], 0);
     head->class_count = (int)tensor_count(output);
     head->kind = node_is(last, "Sigmoid") || head->class_count == 1 ? HEAD_SIGMOID : HEAD_SOFTMAX;
     head->family = "classifier";
     if (task && !strcmp(task, "classify"))
         head->preprocessing = (Preprocessing){FIT_CROP, .crop = 1, .std = {255, 255, 255}};
     else
-        head->preprocessing = (Preprocessing){FIT_CROP, .crop = 0.875F, .mean = {123.675F, 116.28F, 103.53F},
-                                              .std = {58.395F, 57.12F, 57.375F}};
+        head->preprocessing = imagenet_crop;
     return true;
 }
 
@@ -105,7 +107,7 @@ static void keep_whole_graph(const Tail *tail, Head *head) {
     head->unknown = suppresses && !is_trunk_unknown ? UNKNOWN_DETECTOR : UNKNOWN_OUTPUTS;
     head->output_count = stops_at_maps ? tail->map_count : graph->output_count;
     for (int i = 0; i < head->output_count; i++)
-        head->outputs[i].value = stops_at_maps ? tail->maps[i] : graph->outputs[i];
+        head->outputs[i] = (NetworkOutput){stops_at_maps ? tail->maps[i] : graph->outputs[i], .exits = 1};
     head->family = "unknown";
     head->preprocessing = (Preprocessing){FIT_STRETCH, .std = {255, 255, 255}};
 }

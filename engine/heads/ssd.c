@@ -132,7 +132,7 @@ OfframpStatus recognize_ssd(Tail *tail, Head *head) {
             (Level){.anchor_count = map_channels(probe.boxes[i]) / 4,
                     .scores = {scores, 0, classes, classes},
                     .boxes = {boxes, 0, 4, 4},
-                    .anchors = priors};
+                    .priors = priors};
         priors += tensor_count(&probe.boxes[i]->tensor);
     }
     head->kind = HEAD_PRIORS;

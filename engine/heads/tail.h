@@ -61,6 +61,12 @@ OfframpStatus head_reserve(Head *head, Region *region, int exit_count, int outpu
 // Adds a map to the outputs, and gives all of its channels.
 Channels head_add_map(Head *head, Value *map, int exit, bool is_lazy);
 
+// Makes a value the output of a classifier's exit.
+void head_add_logits(Head *head, Value *logits, int exit);
+
+// What torchvision's and most of timm's classifiers were tested with.
+extern const Preprocessing imagenet_crop;
+
 // Each fills in the head if the tail is its family's. Those that cannot fail tell by their result.
 bool recognize_yolov8(const Tail *tail, Head *head);
 bool recognize_yolox(const Tail *tail, Head *head);

@@ -38,8 +38,6 @@ static OfframpStatus cut_to_outputs(Graph *graph, const NetworkSpec *spec) {
         return FAIL_NO_MEMORY();
     for (int i = 0; i < spec->output_count; i++) {
         outputs[i] = spec->outputs[i].value;
-        if (spec->outputs[i].exit < 0 || spec->outputs[i].exit >= NETWORK_MAX_EXITS)
-            return FAIL(OFFRAMP_TOO_LARGE, "a model may have %d exits at most", NETWORK_MAX_EXITS);
         if (value_is_constant(outputs[i]) && !graph_constant(graph, outputs[i]))
             return FAIL_NO_MEMORY();
     }
@@ -95,7 +93,7 @@ static OfframpStatus trace_needs(Network *network) {
         return FAIL_NO_MEMORY();
     for (int i = 0; i < network->spec.output_count; i++) {
         const NetworkOutput *output = &network->spec.outputs[i];
-        network->value_exits[output->value->index] |= 1U << output->exit;
+        network->value_exits[output->value->index] |= output->exits;
         if (output->is_lazy)
             lazy_plus_one[output->value->index] = i + 1;
     }
@@ -116,6 +114,15 @@ static OfframpStatus trace_needs(Network *network) {
     return OFFRAMP_OK;
 }
 
+// Exits may apply one set of weights to different maps, and those are parameters only once.
+static void find_shared_weights(Network *network) {
+    Node *const *nodes = network->graph->nodes;
+    for (int i = 0; i < network->graph->node_count; i++)
+        for (int j = 0; nodes[i]->layer && j < i; j++)
+            if (nodes[j]->layer && nodes[j]->layer->stored == nodes[i]->layer->stored)
+                network->nodes[i].counted_exits |= network->nodes[j].exits;
+}
+
 static OfframpStatus prepare(Network *network) {
     Graph *graph = network->graph;
     NetworkSpec *spec = &network->spec;
@@ -134,7 +141,9 @@ static OfframpStatus prepare(Network *network) {
         TRY(absorb_normalization(graph, spec));
     }
     TRY(graph_fuse(graph));
-    return trace_needs(network);
+    TRY(trace_needs(network));
+    find_shared_weights(network);
+    return OFFRAMP_OK;
 }
 
 OfframpStatus network_create(Graph *graph, const NetworkSpec *spec, Network **network) {
@@ -179,13 +188,14 @@ OfframpStatus network_cost(const Network *network, const Shape *inputs, int exit
     Inference inference;
     OpCall *calls;
     const OfframpStatus status = inference_run(&inference, network->graph, inputs, &region, &calls);
+    const uint32_t exits = exit < 0 ? UINT32_MAX : 1U << exit;
     *cost = (OfframpCost){0};
     for (int i = 0; status == OFFRAMP_OK && i < network->graph->node_count; i++) {
         const Node *node = calls[i].node;
-        if (exit >= 0 && !(network->nodes[i].exits >> exit & 1))
+        if (!(network->nodes[i].exits & exits))
             continue;
         cost->macs += node->op->macs ? node->op->macs(&calls[i]) : 0;
-        cost->parameters += node_parameters(node);
+        cost->parameters += network->nodes[i].counted_exits & exits ? 0 : node_parameters(node);
     }
     region_free(&region);
     return status;

@@ -9,9 +9,9 @@ enum { NETWORK_MAX_EXITS = 32 };
 
 typedef struct {
     Value *value;
-    int exit;
-    bool is_map;  // Give a [1, C, H, W] value channels-last, through runner_map, and spare the transpose.
-    bool is_lazy; // A map that is valid only at the cells asked of runner_compute_cells.
+    uint32_t exits; // Bit e is set if exit e reads it.
+    bool is_map;    // Give a [1, C, H, W] value channels-last, through runner_map, and spare the transpose.
+    bool is_lazy;   // A map that is valid only at the cells asked of runner_compute_cells.
 } NetworkOutput;
 
 typedef struct {

@@ -8,8 +8,9 @@
 #include "engine/runtime/network.h"
 
 typedef struct {
-    uint32_t exits;  // Bit e is set if exit e needs the node.
-    int lazy_output; // The lazy output that alone needs the node, or -1.
+    uint32_t exits;         // Bit e is set if exit e needs the node.
+    uint32_t counted_exits; // Those that need an earlier node with the same weights.
+    int lazy_output;        // The lazy output that alone needs the node, or -1.
     const Filter *filters[OFFRAMP_PRECISION_COUNT];
 } NodeState;
 

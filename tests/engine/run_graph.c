@@ -78,7 +78,7 @@ static OfframpStatus build(Job *job, const char *path) {
     for (int i = 0; i < job->output_count; i++)
         job->outputs[i] =
             (NetworkOutput){.value = graph->outputs[i],
-                            .exit = job->order ? i : 0,
+                            .exits = job->order ? 1U << i : 1,
                             .is_map = job->reads_maps && graph->outputs[i]->tensor.shape.rank == 4};
     const NetworkSpec spec = {.takes_image = job->gives_pixels,
                               .mean = {128, 128, 128},

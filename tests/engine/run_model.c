@@ -38,6 +38,7 @@ static void describe(const OfframpModelInfo *info) {
     printf("task %d\nfamily %s\nassumptions %s\n", info->task, info->family, info->assumptions);
     printf("input %d %d\nexits %d\nint8 %d\n", info->width, info->height, info->exit_count,
            info->precisions[OFFRAMP_INT8]);
+    printf("all_parameters %lld\n", (long long)info->parameters);
     for (int i = 0; i < info->size_count; i++)
         printf("size %d\n", info->sizes[i]);
     for (int i = 0; i < info->label_count; i++)
@@ -82,7 +83,7 @@ static OfframpStatus print_cost(const Job *job, int size, int exit) {
     OfframpCost cost = {0};
     const OfframpStatus status = offramp_model_cost(job->model, &(OfframpInput){.size = size},
                                                     job->image.width, job->image.height, exit, &cost);
-    printf("macs %lld\n", (long long)cost.macs);
+    printf("macs %lld\nparameters %lld\n", (long long)cost.macs, (long long)cost.parameters);
     return status;
 }
 
