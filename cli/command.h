@@ -15,6 +15,6 @@ typedef struct Command {
 } Command;
 
 extern const Command serve_command, detect_command, inspect_command, profile_command, eval_command,
-    bench_command, pack_command;
+    bench_command, pack_command, dataset_command;
 
 #endif
