@@ -19,6 +19,13 @@ Frame frame_of_picture(const YuvImage *picture) {
                    *picture, .whole_width = info.width, .whole_height = info.height};
 }
 
+OfframpStatus frame_begin(const Frame *frame, OfframpSession *session, const OfframpInput *input) {
+    if (!frame->canvas.pixels)
+        return session_begin_yuv(session, &frame->picture, input);
+    const OfframpInput unscaled = {input->precision, .size = MAX(frame->canvas.width, frame->canvas.height)};
+    return offramp_session_begin(session, &frame->canvas, &unscaled);
+}
+
 void frame_narrow(Frame *frame, int x, int y, int width, int height) {
     frame->picture = yuv_crop(&frame->picture, x, y, width, height);
     frame->info = yuv_info(&frame->picture);

@@ -4,9 +4,9 @@
 
 #include "engine/vision/yuv.h"
 
-// An encoded image, or a video's picture. It owns nothing that it points at.
+// An encoded image, a video's picture, or a canvas. It owns nothing that it points at.
 typedef struct {
-    const void *bytes; // NULL for a picture.
+    const void *bytes; // Only for an encoded image.
     size_t size;
     OfframpImageInfo info; // Of the part that the model sees.
     YuvImage picture;
@@ -15,12 +15,16 @@ typedef struct {
     // If there are any, objects with other labels are left out.
     char *const *labels;
     int label_count;
+    OfframpImage canvas; // Pixels that are at the model's scale already, so a path's size does not apply.
 } Frame;
 
 // Reads only the header, so it is cheap enough to come before admission.
 OfframpStatus frame_probe(const void *bytes, size_t size, Frame *frame);
 
 Frame frame_of_picture(const YuvImage *picture);
+
+// Takes a picture or a canvas into a session.
+OfframpStatus frame_begin(const Frame *frame, OfframpSession *session, const OfframpInput *input);
 
 // Lets the model see only this part of a whole picture.
 void frame_narrow(Frame *frame, int x, int y, int width, int height);
