@@ -7,16 +7,33 @@
 #include "base/numbers.h"
 #include "profiler/labels.h"
 
-static OfframpStatus find_default_model(Region *region, const char **path) {
+// The tiny model stands in where the build could not download the default's trunk.
+static OfframpStatus open_from(const char *folder, const OfframpModelOptions *settings,
+                               PipelineModel **model) {
+    char path[PATH_MAX + 16];
+    snprintf(path, sizeof path, "%s/default.onnx", folder);
+    const OfframpStatus status = pipeline_model_open(path, settings, model);
+    snprintf(path, sizeof path, "%s/tiny.onnx", folder);
+    if (status != OFFRAMP_NOT_FOUND || !path_exists(path))
+        return status;
+    fputs("offramp: this is the tiny model, which is far less accurate, because the default model's trunk "
+          "was not "
+          "downloaded. Run scripts/get-model in the source folder, and install again if you installed.\n",
+          stderr);
+    return pipeline_model_open(path, settings, model);
+}
+
+static OfframpStatus open_default(Region *region, const OfframpModelOptions *settings,
+                                  PipelineModel **model) {
     // From the program's folder: an install's bin/, then build/bin/ in the source tree.
     static const char *const places[] = {"../share/offramp/models", "../../models"};
-    char program[PATH_MAX] = {0}, candidate[PATH_MAX + 64];
+    char program[PATH_MAX] = {0}, candidate[PATH_MAX];
     const char *folder =
         readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? path_parent(region, program) : NULL;
     for (int i = 0; folder && i < COUNT_OF(places); i++) {
-        snprintf(candidate, sizeof candidate, "%s/%s/default.onnx", folder, places[i]);
+        snprintf(candidate, sizeof candidate, "%s/%s", folder, places[i]);
         if (path_exists(candidate))
-            return (*path = region_string(region, candidate)) ? OFFRAMP_OK : FAIL_NO_MEMORY();
+            return open_from(candidate, settings, model);
     }
     return FAIL(OFFRAMP_NOT_FOUND, "the default model is not beside %s; name a model with --model", program);
 }
@@ -33,9 +50,6 @@ static OfframpStatus read_channel_values(const char *name, const char *text, flo
 
 static OfframpStatus open_with(Region *region, const CommonOptions *options, OfframpModelOptions settings,
                                PipelineModel **model) {
-    const char *path = options->model;
-    if (!path)
-        TRY(find_default_model(region, &path));
     if (options->labels) {
         Strings labels = {0};
         TRY(labels_read(region, options->labels, &labels));
@@ -53,7 +67,8 @@ static OfframpStatus open_with(Region *region, const CommonOptions *options, Off
     }
     settings.channels = options->channels;
     settings.nms_iou = (float)options->nms_iou;
-    return pipeline_model_open(path, &settings, model);
+    return options->model ? pipeline_model_open(options->model, &settings, model)
+                          : open_default(region, &settings, model);
 }
 
 OfframpStatus cli_open_model(const CommonOptions *options, const OfframpModelOptions *base,

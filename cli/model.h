@@ -5,8 +5,8 @@
 #include "cli/options.h"
 #include "pipeline/model.h"
 
-// Opens --model, or else the default model beside the program. `base` may be NULL; it supplies what the
-// common options do not, such as `whole_graph`.
+// Opens --model, or else the default model beside the program, or else the tiny one, and says so. `base` may
+// be NULL; it supplies what the common options do not, such as `whole_graph`.
 OfframpStatus cli_open_model(const CommonOptions *options, const OfframpModelOptions *base,
                              PipelineModel **model);
 
