@@ -6,8 +6,9 @@
 #include "cli/command.h"
 #include "engine/offramp.h"
 
-static const Command *const commands[] = {&serve_command, &detect_command, &inspect_command, &profile_command,
-                                          &eval_command,  &bench_command,  &pack_command};
+static const Command *const commands[] = {&serve_command,   &detect_command, &inspect_command,
+                                          &profile_command, &eval_command,   &bench_command,
+                                          &pack_command,    &dataset_command};
 
 static void print_usage(FILE *to) {
     fputs("Offramp detects objects within a budget of time or energy.\n\n"
