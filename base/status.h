@@ -16,6 +16,7 @@ typedef enum {
     OFFRAMP_UNAUTHENTICATED, // A node wants a key that it knows.
     OFFRAMP_FORBIDDEN,
     OFFRAMP_CONFLICT, // The change is sound, but would break another setting.
+    OFFRAMP_STALE,    // The setting has changed since the caller read it.
 } OfframpStatus;
 
 // The cause of this thread's latest failure. It is valid until the thread's next call into Offramp.
