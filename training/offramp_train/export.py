@@ -1,174 +1,112 @@
-"""Writes the trunk and the exits as one ONNX file.
-
-PyTorch's exporter would copy the trunk's weights and spell a resize with operators that a node lacks, so
-this walks the traced graph instead.
-"""
+"""A network as one ONNX file with Offramp's metadata, and back again."""
 
 import json
-import operator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
+from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
-from torch import Tensor, fx, nn
+from torch import nn
 
-from .frames import DEFAULT_SIZE, MEAN, MULTIPLE, NMS_IOU, PAD, SERVED_SIZES, STD
-from .heads import STRIDES, Enlarge, Heads, LevelOutputs, NormalisedConv
-from .safetensors_index import external_tensors
-from .trunk import TENSOR_PREFIX, load_trunk
-from .voc import LABELS
+from .frames import MEAN, STD
+from .layers import NormalisedConv, UnitLength
+from .networks.network import Network
+from .onnx_writer import IR_VERSION, OPSET, GraphWriter, save
 
-TRUNK_FILE = "detr-resnet-50.safetensors"
-OPSET = 17
-IR_VERSION = 8
 INPUT = "images"
 
 
-class Detector(nn.Module):
-    def __init__(self, trunk: nn.Module, heads: Heads) -> None:
-        super().__init__()
-        self.trunk = trunk
-        self.heads = heads
-
-    def forward(self, images: Tensor) -> list[LevelOutputs]:
-        exits: list[LevelOutputs] = self.heads(self.trunk(images))
-        return exits
-
-
-class LayerTracer(fx.Tracer):
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, NormalisedConv | Enlarge) or super().is_leaf_module(m, module_qualified_name)
-
-
-class GraphWriter:
-    def __init__(self, trunk_tensors: dict[str, onnx.TensorProto]) -> None:
-        self.trunk_tensors = trunk_tensors
-        self.nodes: list[onnx.NodeProto] = []
-        self.initializers = [
-            numpy_helper.from_array(np.array([axis], np.int64), f"axis{axis}") for axis in (0, 2, 4)
-        ]
-
-    def node(self, op: str, inputs: list[str], output: str, **attributes: Any) -> str:
-        self.nodes.append(helper.make_node(op, inputs, [output], name=output, **attributes))
-        return output
-
-    def weight(self, name: str, value: Tensor) -> str:
-        if name.startswith("trunk."):
-            self.initializers.append(self.trunk_tensors[TENSOR_PREFIX + name.removeprefix("trunk.")])
-            return self.initializers[-1].name
-        self.initializers.append(numpy_helper.from_array(value.detach().half().numpy(), f"{name}.fp16"))
-        return self.node("Cast", [f"{name}.fp16"], name, to=onnx.TensorProto.FLOAT)
-
-    def conv(self, path: str, x: str, output: str, weight: Tensor, bias: Tensor | None, stride: int) -> None:
-        inputs = [x, self.weight(f"{path}.weight", weight)]
-        if bias is not None:
-            inputs.append(self.weight(f"{path}.bias", bias))
-        self.node("Conv", inputs, output, **window(weight.shape[-1], stride))
-
-    def enlarge(self, coarse: str, fine: str, output: str) -> None:
-        parts = [
-            self.node("Slice", [self.node("Shape", [x], f"{output}.{role}"), *axes], f"{output}.{role}.part")
-            for x, role, axes in ((coarse, "coarse", ("axis0", "axis2")), (fine, "fine", ("axis2", "axis4")))
-        ]
-        sizes = self.node("Concat", parts, f"{output}.sizes", axis=0)
-        rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        self.node("Resize", [coarse, "", "", sizes], output, mode="nearest", **rounding)
-
-    def layer(self, path: str, module: nn.Module, inputs: list[str], output: str) -> None:
-        match module:
-            case NormalisedConv():
-                self.conv(path, inputs[0], output, *module.folded(), module.stride)
-            case nn.Conv2d():
-                self.conv(path, inputs[0], output, module.weight, module.bias, module.stride[0])
-            case nn.BatchNorm2d():
-                fields = ("weight", "bias", "running_mean", "running_var")
-                tensors = [self.weight(f"{path}.{field}", getattr(module, field)) for field in fields]
-                self.node("BatchNormalization", inputs + tensors, output, epsilon=module.eps)
-            case nn.ReLU():
-                self.node("Relu", inputs, output)
-            case nn.MaxPool2d(kernel_size=int(kernel), stride=int(stride)):
-                self.node("MaxPool", inputs, output, **window(kernel, stride))
-            case Enlarge():
-                self.enlarge(inputs[0], inputs[1], output)
-            case _:
-                raise ValueError(f"cannot export {path}: no ONNX form for {module}")
-
-
-def window(kernel: int, stride: int) -> dict[str, list[int]]:
-    return {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
-
-
-def output_name(exit_number: int, stride: int, kind: str) -> str:
-    return f"exit{exit_number}.stride{stride}.{kind}"
-
-
-def description(exits: int) -> dict[str, Any]:
-    def level(exit_number: int, stride: int) -> dict[str, Any]:
-        return {"stride": stride} | {
-            kind: output_name(exit_number, stride, kind) for kind in ("scores", "boxes")
-        }
-
+def description(network: Network, exits: list[dict[str, Any]]) -> dict[str, Any]:
     return {
-        "head": "ltrb",
-        "labels": LABELS,
+        "head": network.HEAD,
+        "labels": network.labels,
         "input": {
             "channels": "rgb",
             "mean": MEAN,
             "std": STD,
-            "pad": PAD,
-            "multiple": MULTIPLE,
-            "size": DEFAULT_SIZE,
+            "pad": network.VIEWS.pad,
+            "multiple": network.VIEWS.multiple,
+            "size": network.USUAL_SIZE,
         },
-        "sizes": SERVED_SIZES,
-        "nms_iou": NMS_IOU,
-        "exits": [
-            {"levels": [level(number, stride) for stride in STRIDES]} for number in range(1, exits + 1)
-        ],
+        "sizes": network.SIZES,
+        "nms_iou": network.NMS_IOU,
+        "exits": exits,
     }
 
 
-def to_onnx(heads: Heads, trunk: Path) -> onnx.ModelProto:
-    writer = GraphWriter(external_tensors(trunk, TRUNK_FILE))
-    detector = Detector(load_trunk(trunk), heads)
-    source, *steps, result = LayerTracer().trace(detector).nodes
-    exits = result.args[0]
+def export(network: Network, output: Path) -> None:
+    writer = GraphWriter(network.external_weights())
+    renamed = {}
+    exits = []
+    for number, pairs in enumerate(writer.module(network.eval(), [INPUT]), 1):
+        levels = network.levels()
+        for level, pair in zip(levels, pairs, strict=True):
+            for kind, name in zip(("scores", "boxes"), pair, strict=True):
+                level[kind] = renamed[name] = f"exit{number}.stride{level['stride']}.{kind}"
+        exits.append({"levels": levels})
+    for node in writer.nodes:
+        node.output[0] = renamed.get(node.output[0], node.output[0])
 
-    names = {step: step.name for step in steps} | {source: INPUT}
-    outputs = []
-    for number, levels in enumerate(exits, 1):
-        for stride, (scores, boxes) in zip(STRIDES, levels, strict=True):
-            for step, kind, channels in ((scores, "scores", len(LABELS)), (boxes, "boxes", 4)):
-                names[step] = output_name(number, stride, kind)
-                shape = (1, channels, f"rows{stride}", f"columns{stride}")
-                outputs.append(helper.make_tensor_value_info(names[step], onnx.TensorProto.FLOAT, shape))
-
-    functions = {torch.relu: "Relu", operator.add: "Add"}
-    for step in steps:
-        inputs = [names[argument] for argument in step.args]
-        if step.op == "call_module":
-            writer.layer(step.target, detector.get_submodule(step.target), inputs, names[step])
-        else:
-            writer.node(functions[step.target], inputs, names[step])
-
-    images = helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, (1, 3, "height", "width"))
+    sides = (network.USUAL_SIZE,) * 2 if network.VIEWS.square else ("height", "width")
+    images = helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, (1, 3, *sides))
+    outputs = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, (1, None, None, None))
+        for name in renamed.values()
+    ]
+    title = type(network).__name__.lower()
     model = helper.make_model(
-        helper.make_graph(writer.nodes, "default", [images], outputs, writer.initializers),
+        helper.make_graph(writer.nodes, title, [images], outputs, list(writer.initializers.values())),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="offramp-train",
     )
-    helper.set_model_props(
-        model, {"offramp.format": "1", "offramp.model": json.dumps(description(len(exits)))}
-    )
-    return model
+    settings = json.dumps(description(network, exits))
+    helper.set_model_props(model, {"offramp.format": "1", "offramp.model": settings})
+    save(model, output)
 
 
-def export(heads: Heads, trunk: Path, output: Path) -> None:
-    model = to_onnx(heads, trunk)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    partial = output.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    partial.replace(output)
+def load(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(path, load_external_data=False)
+    except DecodeError:
+        raise ValueError(f"{path} is not an ONNX file") from None
+
+
+def labels_of(path: Path) -> list[str]:
+    metadata = {entry.key: entry.value for entry in load(path).metadata_props}
+    labels: list[str] = json.loads(metadata.get("offramp.model", "{}")).get("labels", [])
+    if not labels:
+        raise ValueError(f"{path} was not written by offramp-train")
+    return labels
+
+
+@torch.no_grad()
+def start_from(network: Network, path: Path, early_exits: bool = True) -> bool:
+    """Takes the weights of an earlier export, and returns whether it has all of the network's exits.
+
+    If not, the early exits all start anew, because stored and new layers are not trained alike.
+    """
+    stored = {
+        tensor.name.removesuffix(".fp16"): torch.tensor(numpy_helper.to_array(tensor)).float()
+        for tensor in load(path).graph.initializer
+        if tensor.name.endswith(".fp16")
+    }
+    heads = {name.split(".")[1] for name in stored if name.startswith("heads.")}
+    last = list(network.heads)[-1]
+    has_all_exits = early_exits and heads.issuperset(network.heads)
+    if not has_all_exits:
+        stored = {name: stored[name] for name in stored if name.startswith(("trunk.", f"heads.{last}."))}
+    try:
+        for name, module in network.named_modules():
+            if isinstance(module, NormalisedConv) and f"{name}.weight" in stored:
+                module.unfold(stored[f"{name}.weight"], stored[f"{name}.bias"])
+            elif isinstance(module, nn.Conv2d | UnitLength):
+                for field, value in module.named_parameters(name):
+                    value.copy_(stored.get(field, value))
+    except RuntimeError:
+        heads.clear()
+    if last not in heads:
+        raise ValueError(f"{path} is another network, or has been packed")
+    return has_all_exits

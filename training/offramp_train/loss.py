@@ -1,11 +1,14 @@
 """Task-aligned assignment (Feng et al., TOOD) with a quality focal loss, GIoU and L1."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
-from .heads import STRIDES, Cells
+from .layers import LevelOutputs
+from .pyramid import STRIDES, Cells
 
 CELLS_PER_OBJECT = 9
 SCORE_POWER = 0.5
@@ -23,8 +26,8 @@ def eligible_cells(cells: Cells, boxes: Tensor, classes: Tensor) -> Tensor:
     """[image, object, cell]: whether the cell may answer for the object."""
     nearest, farthest = distances_to_edges(cells.centres, boxes[:, :, None]).aminmax(dim=-1)
     # A box thinner than the finest stride may hold no centre, so it also gets the cells just outside.
-    thinness = (STRIDES[0] - (boxes[..., 2:] - boxes[..., :2]).amin(-1, keepdim=True)).clamp(min=0)
-    in_reach = (farthest < MAX_REACH_IN_STRIDES * cells.strides) | (cells.strides == STRIDES[-1])
+    thinness = (cells.strides[0] - (boxes[..., 2:] - boxes[..., :2]).amin(-1, keepdim=True)).clamp(min=0)
+    in_reach = (farthest < MAX_REACH_IN_STRIDES * cells.strides) | (cells.strides == cells.strides[-1])
     return (nearest >= -thinness / 2) & in_reach & (classes >= 0)[..., None]
 
 
@@ -60,7 +63,16 @@ def detection_loss(cells: Cells, boxes: Tensor, classes: Tensor, eligible: Tenso
     giou = generalized_box_iou_loss(cells.boxes()[image, cell], wanted)
     # GIoU gives no gradient to a distance that was clamped at 0; L1 brings it back.
     error = cells.distances[image, cell] - distances_to_edges(cells.centres[cell], wanted)
-    sides = (wanted[:, 2:] - wanted[:, :2]).clamp(min=STRIDES[0]).repeat(1, 2)
+    sides = (wanted[:, 2:] - wanted[:, :2]).clamp(min=cells.strides[0]).repeat(1, 2)
     box_loss = ((GIOU_WEIGHT * giou + L1_WEIGHT * (error.abs() / sides).mean(1)) * quality).sum()
     loss: Tensor = (score_loss + box_loss) / quality.sum().clamp(min=1)
     return loss
+
+
+def pyramid_losses(
+    exits: Sequence[LevelOutputs], boxes: Tensor, classes: Tensor, strides: Sequence[int] = STRIDES
+) -> Tensor:
+    """One loss for each exit."""
+    cells = [Cells.of(levels, strides) for levels in exits]
+    eligible = eligible_cells(cells[0], boxes, classes)
+    return torch.stack([detection_loss(item, boxes, classes, eligible) for item in cells])

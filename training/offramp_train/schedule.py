@@ -18,6 +18,9 @@ class Schedule:
         return self.done_before + (1 - self.done_before) * elapsed / self.seconds
 
 
+def warmup(step: int) -> float:
+    return min(1.0, (step + 1) / WARMUP_STEPS)
+
+
 def rate_factor(step: int, progress: float) -> float:
-    warmup = min(1.0, (step + 1) / WARMUP_STEPS)
-    return warmup * min(1.0, max(FINAL_RATE, (1 - progress) / (1 - DECAY_FROM)))
+    return warmup(step) * min(1.0, max(FINAL_RATE, (1 - progress) / (1 - DECAY_FROM)))
