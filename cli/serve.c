@@ -23,6 +23,7 @@ static const Section sections[] = {
     {"models", .kind = MODEL_KIND},
     {"streams", STREAM_KIND, .type = API_TYPE(stream_settings)},
     {"sources", BUDGET_KIND, .type = API_TYPE(budget)},
+    {"peers", PEERS_KIND, API_TYPE(peers), .is_single = true, .is_list = true},
     {0},
 };
 
@@ -133,6 +134,7 @@ static OfframpStatus serve(Service *service) {
     TRY(open_ports(service));
     TRY(open_access(service));
     TRY(streams_create(&service->options.streams));
+    TRY(peers_open(service->options.store, &service->options.peers));
     TRY(node_open(&service->options, &service->node));
     TRY(streams_start(service->options.streams, service->node));
     TRY(settings_store_keep(service->options.store));
@@ -206,6 +208,7 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     http_server_stop(service.http);
     streams_free(node->streams);
     node_close(service.node);
+    peers_close(node->peers);
     keys_close(service.access.keys);
     settings_store_close(node->store);
     secrets_close(&service.secrets);

@@ -149,8 +149,11 @@ static OfframpStatus read_entry(Settings *settings, const Section *section, cons
 }
 
 static OfframpStatus read_section(Settings *settings, const Section *section, json_t *value) {
+    if (section->is_list && !json_is_array(value))
+        return FAIL(OFFRAMP_INVALID, "expected a list, with a dash before each entry");
+    json_auto_t *list = section->is_list ? json_pack("{s:O}", section->name, value) : NULL;
     if (section->is_single)
-        return read_entry(settings, section, "", value);
+        return read_entry(settings, section, "", section->is_list ? list : value);
     if (!json_is_object(value))
         return FAIL(OFFRAMP_INVALID, "expected lines of the form NAME: ..., with no dash before them");
     const char *name;

@@ -12,6 +12,7 @@ typedef struct {
     const char *kind;                       // In the store.
     const ProtobufCMessageDescriptor *type; // Of each entry. NULL if an entry is a file's path.
     bool is_single;                         // It is one entry, whose name is empty.
+    bool is_list;                           // It is the value of that entry's one field, which has its name.
 } Section;
 
 typedef struct {

@@ -1,9 +1,9 @@
 pkg_check_modules(SERVER_DEPS REQUIRED IMPORTED_TARGET gnutls libmicrohttpd libmosquitto libnghttp2 sqlite3)
 
 file(GLOB sources CONFIGURE_DEPENDS access/*.c api/*.c compat/*.c grpc/*.c http/*.c mqtt/*.c node/*.c store/*.c web/*.c
-  streams/*.c)
+  peers/*.c streams/*.c)
 add_library(offramp_server STATIC ${sources})
-target_link_libraries(offramp_server PUBLIC offramp_pipeline offramp_video PRIVATE PkgConfig::SERVER_DEPS)
+target_link_libraries(offramp_server PUBLIC offramp_pipeline offramp_video PRIVATE offramp_client PkgConfig::SERVER_DEPS)
 
 # The dashboard's files go into the program as they are.
 file(GLOB assets CONFIGURE_DEPENDS web/static/*.css web/static/*.html web/static/*.js web/static/*.svg)

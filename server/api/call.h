@@ -3,6 +3,7 @@
 #define OFFRAMP_SERVER_API_CALL_H
 
 #include "engine/vision/decode.h"
+#include "server/api/conditions.h"
 #include "server/node/node.h"
 
 // A frame's request may wrap the largest image in as much as a plain request has.
@@ -21,6 +22,7 @@ typedef struct {
     OfframpStatus (*finish)(ApiCall *call);
     size_t most_bytes;         // Of a request. 0 means API_PLAIN_BYTES.
     size_t most_spooled_bytes; // If set, HTTP takes a body of up to this size, on disk and not in memory.
+    bool has_etag;             // Its reply has one, and as a change it takes conditions.
     bool is_slow;              // It waits for a disk or works for long, so it gets a thread of its own.
 
     // Over HTTP, {field} in the path, the query and the body each set fields of the request.
@@ -49,6 +51,8 @@ struct ApiCall {
     const ApiMethod *method;
     void *request, *reply;
     Grant grant;
+    Conditions conditions; // The transport sets them, and sends `etag` with the reply if there is one.
+    const char *etag;
     double timeout_ms;           // The transport's own deadline, or 0.
     void (*wake)(ApiCall *call); // For a feed to call, on any thread.
     void *feed;                  // A feed's own state.

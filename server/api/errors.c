@@ -15,6 +15,7 @@ static const ErrorKind kinds[] = {
     [OFFRAMP_UNAUTHENTICATED] = {"unauthenticated", 401, GRPC_UNAUTHENTICATED},
     [OFFRAMP_FORBIDDEN] = {"forbidden", 403, GRPC_PERMISSION_DENIED},
     [OFFRAMP_CONFLICT] = {"conflict", 409, GRPC_FAILED_PRECONDITION},
+    [OFFRAMP_STALE] = {"stale", 412, GRPC_ABORTED},
 };
 
 const ErrorKind *api_report_error(const Node *node, OfframpStatus status, const char *message) {

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "server/api/errors.h"
 #include "server/api/results.h"
+#include "server/api/settings.h"
 #include "server/streams/streams.h"
 
 static OfframpStatus detect(ApiCall *call) {
@@ -35,15 +36,6 @@ static OfframpStatus wrap_outcome(ApiCall *call) {
     return OFFRAMP_OK;
 }
 
-static OfframpStatus get_budget(ApiCall *call) {
-    const ApiBudgetRequest *request = call->request;
-    return node_get_budget(call->node, request->source, call->frame.region, (ApiBudget **)&call->reply);
-}
-
-static OfframpStatus update_budget(ApiCall *call) {
-    return node_update_budget(call->node, call->request, call->frame.region, (ApiBudget **)&call->reply);
-}
-
 static OfframpStatus boost(ApiCall *call) {
     call->reply = call->request;
     return node_boost(call->node, call->request);
@@ -52,6 +44,10 @@ static OfframpStatus boost(ApiCall *call) {
 static OfframpStatus get_tradeoffs(ApiCall *call) {
     const ApiTradeoffsRequest *request = call->request;
     return node_tradeoffs(call->node, request->model, call->frame.region, (ApiTradeoffs **)&call->reply);
+}
+
+static OfframpStatus get_offers(ApiCall *call) {
+    return node_offers(call->node, call->frame.region, (ApiOffers **)&call->reply);
 }
 
 static OfframpStatus get_status(ApiCall *call) {
@@ -96,23 +92,6 @@ static OfframpStatus list_streams(ApiCall *call) {
     return streams_list(node_streams(call->node), call->frame.region, (ApiStreams **)&call->reply);
 }
 
-static OfframpStatus get_stream(ApiCall *call) {
-    const ApiStreamRequest *request = call->request;
-    return streams_get(node_streams(call->node), request->name, call->frame.region,
-                       (ApiStream **)&call->reply);
-}
-
-static OfframpStatus put_stream(ApiCall *call) {
-    return streams_put(node_streams(call->node), call->request, call->frame.region,
-                       (ApiStream **)&call->reply);
-}
-
-static OfframpStatus delete_stream(ApiCall *call) {
-    const ApiStreamRequest *request = call->request;
-    return streams_delete(node_streams(call->node), request->name, call->frame.region,
-                          (ApiStream **)&call->reply);
-}
-
 static OfframpStatus get_stream_frame(ApiCall *call) {
     return streams_get_frame(node_streams(call->node), call->request, call->frame.region,
                              (ApiStreamFrame **)&call->reply);
@@ -120,9 +99,10 @@ static OfframpStatus get_stream_frame(ApiCall *call) {
 
 #define HTTP(method, url) .verb = (method), .path = (url)
 #define TAKES_IMAGE .body = "image", .most_bytes = API_FRAME_BYTES
+#define CHANGES_SETTING .is_slow = true, .refuses_query = true, .has_etag = true
 // A budget that was meant for a source must not land on the node, so it takes no query.
-#define GET_BUDGET "GetBudget", ROLE_READ, get_budget, .refuses_query = true
-#define UPDATE_BUDGET "UpdateBudget", ROLE_ADMIN, update_budget, .is_slow = true, .refuses_query = true
+#define GET_BUDGET "GetBudget", ROLE_READ, get_budget, .refuses_query = true, .has_etag = true
+#define UPDATE_BUDGET "UpdateBudget", ROLE_ADMIN, update_budget, CHANGES_SETTING
 
 // The verbs of one path are neighbours.
 static const ApiMethod methods[] = {
@@ -143,12 +123,14 @@ static const ApiMethod methods[] = {
     {"ListResults", ROLE_READ, list_results, HTTP("GET", "/v1/results"), .is_slow = true},
     {"FollowResults", ROLE_READ, follow_results, .next = follow_results_next, .end = follow_results_end},
     {"ListStreams", ROLE_READ, list_streams, HTTP("GET", "/v1/streams")},
-    {"GetStream", ROLE_READ, get_stream, HTTP("GET", "/v1/streams/{name}")},
+    {"GetStream", ROLE_READ, get_stream, HTTP("GET", "/v1/streams/{name}"), .has_etag = true},
     {"PutStream", ROLE_ADMIN, put_stream, HTTP("PUT", "/v1/streams/{name}"), .body = "settings",
-     .is_slow = true, .refuses_query = true},
-    {"DeleteStream", ROLE_ADMIN, delete_stream, HTTP("DELETE", "/v1/streams/{name}"), .is_slow = true,
-     .refuses_query = true},
+     CHANGES_SETTING},
+    {"DeleteStream", ROLE_ADMIN, delete_stream, HTTP("DELETE", "/v1/streams/{name}"), CHANGES_SETTING},
     {"GetStreamFrame", ROLE_READ, get_stream_frame, .is_slow = true},
+    {"GetPeers", ROLE_READ, get_peers, HTTP("GET", "/v1/peers"), .has_etag = true},
+    {"PutPeers", ROLE_ADMIN, put_peers, HTTP("PUT", "/v1/peers"), .body = "*", CHANGES_SETTING},
+    {"GetOffers", ROLE_DETECT, get_offers, HTTP("GET", "/v1/offers")},
     {"ListModels", ROLE_READ, list_models, HTTP("GET", "/v1/models")},
     {"GetModel", ROLE_READ, get_model, HTTP("GET", "/v1/models/{name}")},
     {"PutModel", ROLE_ADMIN, put_model, HTTP("PUT", "/v1/models/{name}"), .body = "file",

@@ -47,11 +47,18 @@ static Call *call_new(Stream *stream) {
     return call;
 }
 
+// A call may outlive its stream.
+static OfframpStatus keep_condition(Call *call, const char *sent, const char **kept) {
+    return !*sent || (*kept = region_string(&call->region, sent)) ? OFFRAMP_OK : FAIL_NO_MEMORY();
+}
+
 static OfframpStatus read_request(Call *call, Stream *stream) {
     const Incoming message = stream->incoming;
     stream->incoming = (Incoming){0};
     call->bytes = message.bytes;
     call->api.reserved_bytes = message.reserved;
+    TRY(keep_condition(call, stream->metadata.if_match, &call->api.conditions.if_match));
+    TRY(keep_condition(call, stream->metadata.if_none_match, &call->api.conditions.if_none_match));
     TRY(api_call_check_grant(&call->api));
     if (message.is_dropped)
         return FAIL(OFFRAMP_BUSY, "the node's --frame-memory has no room for this message");

@@ -17,6 +17,11 @@ static double read_timeout_ms(const char *text) {
     return MAX(strtod(text, NULL) * unit_ms[unit - units], 1e-3);
 }
 
+// An empty value is a list of no ETags, which is not the same as no condition.
+static void keep_condition(char condition[CONDITION_BYTES], const char *value) {
+    snprintf(condition, CONDITION_BYTES, "%s", *value ? value : ",");
+}
+
 void metadata_add(Metadata *metadata, const char *name, const char *value) {
     static const char grpc_type[] = "application/grpc";
     if (strcmp(name, ":path") == 0)
@@ -31,6 +36,10 @@ void metadata_add(Metadata *metadata, const char *name, const char *value) {
         metadata->has_origin = true;
     else if (strcmp(name, "authorization") == 0)
         snprintf(metadata->authorization, sizeof metadata->authorization, "%s", value);
+    else if (strcmp(name, "if-match") == 0)
+        keep_condition(metadata->if_match, value);
+    else if (strcmp(name, "if-none-match") == 0)
+        keep_condition(metadata->if_none_match, value);
     else
         metadata->is_forwarded |= header_shows_proxy(name);
 }
@@ -60,7 +69,11 @@ size_t metadata_headers(const char *http_status, nghttp2_nv *headers) {
 }
 
 size_t metadata_trailers(const CallStatus *status, nghttp2_nv *headers) {
-    headers[0] = header("grpc-status", status->code);
-    headers[1] = header("grpc-message", status->message);
-    return *status->message ? 2 : 1;
+    size_t count = 0;
+    headers[count++] = header("grpc-status", status->code);
+    if (*status->message)
+        headers[count++] = header("grpc-message", status->message);
+    if (*status->etag)
+        headers[count++] = header("etag", status->etag);
+    return count;
 }

@@ -139,6 +139,8 @@ static void reply_to_calls(Stream *stream) {
             reply_from_feed(stream, &call->api);
             return;
         }
+        if (call->api.etag)
+            snprintf(stream->status.etag, sizeof stream->status.etag, "%s", call->api.etag);
         if (call->api.frame.status == OFFRAMP_OK)
             reply(stream, call->api.reply);
         else

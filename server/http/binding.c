@@ -81,8 +81,10 @@ static OfframpStatus read_body(Exchange *exchange, ProtobufCMessage *request, co
     const ProtobufCFieldDescriptor *field = field_named(request, name);
     if (field)
         return (field->type == PROTOBUF_C_TYPE_BYTES ? read_file : read_part)(exchange, request, field);
-    return exchange->size ? message_from_text(request, exchange->body, exchange->size, &exchange->region)
-                          : OFFRAMP_OK;
+    // A PUT that lost its body must not empty a setting.
+    if (!exchange->size && strcmp(exchange->route.verb, "PUT") != 0)
+        return OFFRAMP_OK;
+    return message_from_text(request, exchange->body, exchange->size, &exchange->region);
 }
 
 static OfframpStatus read_query(Exchange *exchange, ProtobufCMessage *request) {
@@ -115,6 +117,8 @@ OfframpStatus binding_call(Exchange *exchange) {
     if (method->body)
         TRY(read_body(exchange, request, method->body));
     TRY(binding_read_path(exchange, request));
+    exchange->call.conditions = (Conditions){exchange_header(exchange, MHD_HTTP_HEADER_IF_MATCH),
+                                             exchange_header(exchange, MHD_HTTP_HEADER_IF_NONE_MATCH)};
     exchange_call(exchange, method, request);
     return OFFRAMP_OK;
 }

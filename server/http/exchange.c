@@ -78,6 +78,8 @@ void respond_with_outcome(Exchange *exchange) {
         exchange->route.respond(exchange);
     else
         respond_with_message(exchange, call->reply);
+    if (call->frame.status == OFFRAMP_OK && call->etag && exchange->response)
+        MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_ETAG, call->etag);
 }
 
 const char *exchange_header(const Exchange *exchange, const char *name) {

@@ -130,6 +130,12 @@ static json_t *describe_parameters(json_t *schemas, const Route *route) {
                       "required", in_path, "schema", value_schema(schemas, type, field));
         json_array_append_new(parameters, described(parameter, schema_comment(type->name, field->name)));
     }
+    if (method && method->has_etag && strcmp(route->verb, "GET") != 0)
+        json_array_append_new(parameters, json_pack("{s:s, s:s, s:s, s:{s:s}}", "name", "If-Match", "in",
+                                                    "header", "description",
+                                                    "An earlier reply's ETag. If the setting has another by "
+                                                    "now, it stays, and the status is 412.",
+                                                    "schema", "type", "string"));
     return parameters;
 }
 
@@ -150,8 +156,9 @@ static json_t *describe_body(json_t *schemas, const ApiMethod *method) {
         content =
             content_of("application/json", refer_to(schemas, field ? field->descriptor : request_of(method)));
     }
-    return described(json_pack("{s:b, s:o}", "required", field != NULL, "content", content),
-                     field ? schema_comment(request_of(method)->name, field->name) : NULL);
+    return described(
+        json_pack("{s:b, s:o}", "required", field || strcmp(method->verb, "PUT") == 0, "content", content),
+        field ? schema_comment(request_of(method)->name, field->name) : NULL);
 }
 
 // Such as "put_sources_source_budget". An rpc's name would not do, because one may have several routes.

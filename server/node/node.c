@@ -130,6 +130,10 @@ Streams *node_streams(const Node *node) {
     return node->options.streams;
 }
 
+Peers *node_peers(const Node *node) {
+    return node->options.peers;
+}
+
 const Access *node_access(const Node *node) {
     return node->options.access;
 }

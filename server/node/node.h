@@ -12,6 +12,7 @@
 #include "server/access/access.h"
 #include "server/mqtt/publisher.h"
 #include "server/node/meter.h"
+#include "server/peers/peers.h"
 
 #define DEFAULT_MODEL "default"
 // In the store, the default must have an entry of this kind, as must any other model to start with.
@@ -31,6 +32,7 @@ typedef struct {
     void *model_context;
     const Access *access;
     Streams *streams;
+    Peers *peers;
     MeterOptions meter;
     int64_t results_bytes; // Negative for the default.
     MqttOptions mqtt;
@@ -47,6 +49,7 @@ const NodeOptions *node_options(const Node *node);
 SettingsStore *node_store(const Node *node);
 ResultLog *node_results(const Node *node);
 Streams *node_streams(const Node *node);
+Peers *node_peers(const Node *node);
 const Access *node_access(const Node *node);
 
 // No transport may be using it.
@@ -117,6 +120,7 @@ void node_remove_unused_uploads(Node *node);
 
 // `name` may be NULL.
 OfframpStatus node_tradeoffs(Node *node, const char *name, Region *region, ApiTradeoffs **tradeoffs);
+OfframpStatus node_offers(Node *node, Region *region, ApiOffers **reply);
 OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply);
 
 // In Prometheus's text format.

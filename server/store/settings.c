@@ -1,13 +1,19 @@
 #include "server/store/settings.h"
 
+#include <gnutls/crypto.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/fail.h"
 #include "server/store/database.h"
 #include "server/store/folder.h"
+
+#define SALT_KIND "salt"
+
+enum { SALT_BYTES = 16, ETAG_BYTES = 8, SHA256_BYTES = 32 };
 
 static const char schema[] = "CREATE TABLE settings (kind TEXT NOT NULL, name TEXT NOT NULL,"
                              "                       json TEXT NOT NULL, PRIMARY KEY (kind, name)) STRICT";
@@ -16,13 +22,50 @@ struct SettingsStore {
     pthread_mutex_t lock;
     sqlite3 *database;
     int folder_lock;
+    char salt[2 * SALT_BYTES + 3]; // A JSON string.
 };
+
+static void write_quoted_hex(const unsigned char *bytes, int count, char *text) {
+    *text++ = '"';
+    for (int i = 0; i < count; i++)
+        text += snprintf(text, 3, "%02x", bytes[i]);
+    memcpy(text, "\"", 2);
+}
+
+static OfframpStatus take_salt(void *context, const char *name, const char *json) {
+    (void)name;
+    SettingsStore *store = context;
+    snprintf(store->salt, sizeof store->salt, "%s", json);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus provide_salt(SettingsStore *store) {
+    TRY(settings_store_each(store, SALT_KIND, take_salt, store));
+    if (*store->salt)
+        return OFFRAMP_OK;
+    unsigned char random[SALT_BYTES];
+    if (gnutls_rnd(GNUTLS_RND_KEY, random, sizeof random) < 0)
+        return FAIL(OFFRAMP_SYSTEM, "the system gives no random bytes");
+    write_quoted_hex(random, SALT_BYTES, store->salt);
+    return settings_store_put(store, SALT_KIND, "", store->salt);
+}
+
+char *settings_store_etag(const SettingsStore *store, const char *json, Region *region) {
+    unsigned char hash[SHA256_BYTES];
+    char *etag = REGION_NEW(region, char, 2 * ETAG_BYTES + 3);
+    if (!etag ||
+        gnutls_hmac_fast(GNUTLS_MAC_SHA256, store->salt, strlen(store->salt), json, strlen(json), hash) < 0)
+        return NULL;
+    write_quoted_hex(hash, ETAG_BYTES, etag);
+    return etag;
+}
 
 static OfframpStatus open_database(SettingsStore *store, const char *folder) {
     if (folder)
         TRY(folder_claim(folder, &store->folder_lock));
     TRY(database_open(folder, "settings.db", schema, &store->database));
-    return database_execute(store->database, "PRAGMA secure_delete = ON; BEGIN IMMEDIATE");
+    TRY(database_execute(store->database, "PRAGMA secure_delete = ON; BEGIN IMMEDIATE"));
+    return provide_salt(store);
 }
 
 OfframpStatus settings_store_open(const char *folder, SettingsStore **opened) {

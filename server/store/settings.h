@@ -1,10 +1,11 @@
-// Budgets, keys, models and streams, kept in SQLite so that they survive a crash or a power cut. Each is a
-// JSON text, filed under a kind and a name.
+// Budgets, keys, models, streams and peers, kept in SQLite so that they survive a crash or a power cut. Each
+// is a JSON text, filed under a kind and a name.
 #ifndef OFFRAMP_SERVER_STORE_SETTINGS_H
 #define OFFRAMP_SERVER_STORE_SETTINGS_H
 
 #include <jansson.h>
 
+#include "base/region.h"
 #include "base/status.h"
 
 // Any thread may use it.
@@ -18,6 +19,10 @@ void settings_store_close(SettingsStore *store);
 
 // A NULL `json` removes the entry. The change is on the disk when this returns.
 OfframpStatus settings_store_put(SettingsStore *store, const char *kind, const char *name, const char *json);
+
+// The ETag of an entry's text, with its quotes, or NULL if there is no memory. It is keyed with a secret of
+// the store, so that it cannot be used to guess a password in the text. It never waits for the disk.
+char *settings_store_etag(const SettingsStore *store, const char *json, Region *region);
 
 // In order of name, up to the first failure. A visitor may change the store.
 typedef OfframpStatus (*SettingVisitor)(void *context, const char *name, const char *json);

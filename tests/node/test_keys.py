@@ -17,7 +17,7 @@ from rpc import CHANNEL_OPTIONS, grpc_address
 
 ROLES = {"detect", "read", "admin"}
 OPEN_ROUTES = r"/(healthz|readyz|v2/health/\w+|v1/status/\w+)?"
-DETECTING_ROUTES = r"/v1/(detect|classify|vision/(detection|custom/x))|.*/infer"
+DETECTING_ROUTES = r"/v1/(detect|classify|offers|vision/(detection|custom/x))|.*/infer"
 DESCRIBING_ROUTES = r"/openapi.json|/v2.*|/v1/vision/custom/list"
 
 
@@ -76,7 +76,7 @@ def roles_for_route(verb, path):
 
 
 def roles_for_rpc(service, method):
-    if method.startswith(("Detect", "Classify", "ModelInfer")):
+    if method.startswith(("Detect", "Classify", "ModelInfer", "GetOffers")):
         return {"detect", "admin"}
     if not service.startswith("offramp."):
         return ROLES

@@ -8,8 +8,8 @@ from pathlib import Path
 import jsonschema_rs
 from client import Client
 
-# A made-up camera's URL would have the node connect to some host, and the events have no end.
-LEFT_OUT = ["put_streams_name", "get_events"]
+# A made-up camera's or peer's URL would have the node connect to some host, and the events have no end.
+LEFT_OUT = ["put_streams_name", "put_peers", "get_events"]
 
 
 def test_schemathesis_finds_nothing(model, tmp_path):
@@ -18,8 +18,8 @@ def test_schemathesis_finds_nothing(model, tmp_path):
         command += [Path(__file__).with_name("schemathesis.toml"), "run", f"{node.url}/openapi.json"]
         command += [f"--exclude-operation-id={name}" for name in LEFT_OUT]
         paths = node.call("GET", "/openapi.json")["paths"]
-        adds_cameras = [verbs["put"] for path, verbs in paths.items() if "streams" in path and "put" in verbs]
-        assert {operation["operationId"] for operation in adds_cameras} <= set(LEFT_OUT)
+        take_urls = [paths[path]["put"] for path in ("/v1/streams/{name}", "/v1/peers")]
+        assert {operation["operationId"] for operation in take_urls} <= set(LEFT_OUT)
         environment = os.environ | {"NO_PROXY": "*", "NO_COLOR": "1"}
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
