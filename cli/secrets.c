@@ -33,24 +33,31 @@ OfframpStatus secrets_open_tls(Secrets *secrets, const Tls **tls) {
     return tls_open(certificate, key, &secrets->tls);
 }
 
-static OfframpStatus adopt_admin(Secrets *secrets, Keys *keys) {
-    char *key;
-    TRY(read_secret(secrets, "--admin-key-file", secrets->admin_key_file, &key));
+static OfframpStatus adopt(Secrets *secrets, Keys *keys, Role role) {
+    char setting[32], *key;
+    snprintf(setting, sizeof setting, "--%s-key-file", role_name(role));
+    TRY(read_secret(secrets, setting, secrets->key_files[role], &key));
     key = trim(key);
     bool fits_header = *key && strlen(key) <= LONGEST_KEY_BYTES;
     for (const char *c = key; *c; c++)
         fits_header &= isprint((unsigned char)*c) != 0;
     if (!fits_header)
         return FAIL(OFFRAMP_INVALID, "%s must hold one line of 1 to %d ASCII characters, the key",
-                    secrets->admin_key_file, LONGEST_KEY_BYTES);
+                    secrets->key_files[role], LONGEST_KEY_BYTES);
     if (strlen(key) < WEAK_KEY_BYTES)
-        LOG_WARNING("the admin key is short enough to guess; `openssl rand -hex 24` makes a good one");
-    return keys_adopt_admin(keys, key);
+        LOG_WARNING("the %s key is short enough to guess; `openssl rand -hex 24` makes a good one",
+                    role_name(role));
+    return keys_adopt(keys, role, key);
 }
 
-OfframpStatus secrets_provide_admin(Secrets *secrets, Keys *keys, const char *state_dir) {
-    if (secrets->admin_key_file)
-        return adopt_admin(secrets, keys);
+bool secrets_have_key_file(const Secrets *secrets) {
+    return secrets->key_files[ROLE_ADMIN] || secrets->key_files[ROLE_READ] || secrets->key_files[ROLE_DETECT];
+}
+
+OfframpStatus secrets_provide_keys(Secrets *secrets, Keys *keys, const char *state_dir) {
+    for (Role role = ROLE_ADMIN; role <= ROLE_DETECT; role++)
+        if (secrets->key_files[role])
+            TRY(adopt(secrets, keys, role));
     const char *key;
     TRY(keys_ensure_admin(keys, &secrets->region, &key));
     if (!key)

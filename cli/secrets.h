@@ -1,4 +1,4 @@
-// The files that hold a node's admin key and its certificate.
+// The files that hold a node's keys and its certificate.
 #ifndef OFFRAMP_CLI_SECRETS_H
 #define OFFRAMP_CLI_SECRETS_H
 
@@ -8,7 +8,7 @@
 #include "server/access/tls.h"
 
 typedef struct {
-    const char *admin_key_file, *certificate_file, *tls_key_file; // NULL unless given.
+    const char *key_files[KEY_ROLES], *certificate_file, *tls_key_file; // NULL unless given.
     Tls tls;
     char temporary_key_file[PATH_MAX];
     Region region;
@@ -17,9 +17,11 @@ typedef struct {
 // Gives NULL if there is no certificate.
 OfframpStatus secrets_open_tls(Secrets *secrets, const Tls **tls);
 
-// Reads the admin key from its file. With none, and no key that has that role, it makes one and writes it to
-// a file, never to the log.
-OfframpStatus secrets_provide_admin(Secrets *secrets, Keys *keys, const char *state_dir);
+bool secrets_have_key_file(const Secrets *secrets);
+
+// Reads the keys from their files. If no key then has the role admin, it makes one and writes it to a file,
+// never to the log.
+OfframpStatus secrets_provide_keys(Secrets *secrets, Keys *keys, const char *state_dir);
 
 void secrets_close(Secrets *secrets);
 

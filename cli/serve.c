@@ -94,7 +94,7 @@ static OfframpStatus open_access(Service *service) {
     Access *access = &service->access;
     const bool is_exposed = !service->listener.is_loopback ||
                             (*service->grpc_listener.address && !service->grpc_listener.is_loopback);
-    access->requires_keys |= is_exposed || service->secrets.admin_key_file;
+    access->requires_keys |= is_exposed || secrets_have_key_file(&service->secrets);
     if (networks_parse(service->open_detection, &access->open_detection) != OFFRAMP_OK)
         return FAIL(OFFRAMP_INVALID, "--open-detection: %s", offramp_error());
     if (is_exposed && !service->listener.tls)
@@ -103,7 +103,7 @@ static OfframpStatus open_access(Service *service) {
     TRY(keys_open(service->options.store, &access->keys));
     service->options.access = access;
     return access->requires_keys
-               ? secrets_provide_admin(&service->secrets, access->keys, service->options.state_dir)
+               ? secrets_provide_keys(&service->secrets, access->keys, service->options.state_dir)
                : OFFRAMP_OK;
 }
 
@@ -168,7 +168,11 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
         {"state-dir", "DIR", "Keep what the API changes there (default: nowhere)", .text = &node->state_dir},
         {"require-keys", NULL, "Ask for keys on loopback too", .flag = &service.access.requires_keys},
         {"admin-key-file", "FILE", "The admin key; it turns keys on (default: make one when needed)",
-         .text = &service.secrets.admin_key_file},
+         .text = &service.secrets.key_files[ROLE_ADMIN]},
+        {"read-key-file", "FILE", "A key with the role read, for nodes that must share one",
+         .text = &service.secrets.key_files[ROLE_READ]},
+        {"detect-key-file", "FILE", "The same with the role detect",
+         .text = &service.secrets.key_files[ROLE_DETECT]},
         {"open-detection", "NET,...", "Networks that may detect with no key, such as 192.168.1.0/24",
          .text = &service.open_detection},
         {"hosts", "NAME,...", "The names that a proxy serves this node under", .text = &service.access.hosts},

@@ -22,14 +22,14 @@ typedef struct {
     Grant grant;
     char name[PLAIN_NAME_BYTES + 1];
     char hash[HASH_TEXT_BYTES];
-    char created_at[TIMESTAMP_BYTES]; // Empty for the key from the operator's file.
+    char created_at[TIMESTAMP_BYTES]; // Empty for a key from the operator's file.
 } Key;
 
 struct Keys {
     SettingsStore *store;
     // A change holds the first throughout, and the second only once the disk has been written.
     pthread_mutex_t change_lock, lock;
-    Key keys[MOST_KEYS + 1]; // The key named "admin" always has room.
+    Key keys[MOST_KEYS + KEY_ROLES]; // Those from files always have room.
     int count;
     int64_t last_serial;
 };
@@ -156,9 +156,18 @@ static OfframpStatus issue(Keys *keys, Key *key, Region *region, char **secret) 
     return OFFRAMP_OK;
 }
 
-OfframpStatus keys_adopt_admin(Keys *keys, const char *secret) {
-    Key key = {.grant.role = ROLE_ADMIN, .name = ADMIN_NAME}, *made = key_named(keys, ADMIN_NAME);
+OfframpStatus keys_adopt(Keys *keys, Role role, const char *secret) {
+    Key key = {.grant.role = role}, *made = key_named(keys, role_name(role));
+    snprintf(key.name, sizeof key.name, "%s", role_name(role));
     TRY(hash_secret(secret, key.hash));
+    Grant other;
+    if (keys_find(keys, secret, &other) && other.role != role)
+        return FAIL(OFFRAMP_CONFLICT, "the %s key is also one with the role %s; each role needs its own",
+                    key.name, role_name(other.role));
+    if (made && role != ROLE_ADMIN)
+        return FAIL(OFFRAMP_CONFLICT,
+                    "there is already a key named \"%s\"; revoke it before using --%s-key-file", key.name,
+                    key.name);
     if (made)
         TRY(drop(keys, made));
     add(keys, &key);
@@ -237,7 +246,8 @@ static OfframpStatus revoke_key(Keys *keys, Key *key, Region *region, ApiKey **r
     if (!key)
         return FAIL(OFFRAMP_NOT_FOUND, "no key has that name");
     if (!*key->created_at)
-        return FAIL(OFFRAMP_CONFLICT, "that key comes from --admin-key-file; change the file and restart");
+        return FAIL(OFFRAMP_CONFLICT, "that key comes from --%s-key-file; change the file and restart",
+                    key->name);
     if (key->grant.role == ROLE_ADMIN && count_admins(keys) == 1)
         return FAIL(OFFRAMP_CONFLICT, "that is the only admin key; make another first");
     TRY(describe(key, region, revoked));
@@ -253,7 +263,7 @@ OfframpStatus keys_revoke(Keys *keys, const char *name, Region *region, ApiKey *
 
 OfframpStatus keys_list(Keys *keys, Region *region, ApiKeys **list) {
     ApiKeys *reply = *list = API_NEW(region, keys);
-    if (!reply || !(reply->keys = REGION_NEW(region, ApiKey *, MOST_KEYS + 1)))
+    if (!reply || !(reply->keys = REGION_NEW(region, ApiKey *, MOST_KEYS + KEY_ROLES)))
         return FAIL_NO_MEMORY();
     OfframpStatus status = OFFRAMP_OK;
     pthread_mutex_lock(&keys->lock);

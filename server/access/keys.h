@@ -11,6 +11,7 @@
 // What a call needs. A key has one of the first three, and only an admin's allows the other two as well. A
 // row that names no role is for admins.
 typedef enum { ROLE_ADMIN, ROLE_READ, ROLE_DETECT, ROLE_ANY_KEY, ROLE_ANYONE } Role;
+enum { KEY_ROLES = ROLE_DETECT + 1 };
 
 // What a caller's key stands for. A zeroed one is no key.
 typedef struct {
@@ -25,8 +26,9 @@ typedef struct Keys Keys;
 OfframpStatus keys_open(SettingsStore *store, Keys **opened);
 void keys_close(Keys *keys);
 
-// Makes this the key named "admin" until the node stops, in place of one that the node made.
-OfframpStatus keys_adopt_admin(Keys *keys, const char *secret);
+// Makes this a key, named after its role, until the node stops. An admin's displaces the one that the node
+// made.
+OfframpStatus keys_adopt(Keys *keys, Role role, const char *secret);
 
 // Makes the key named "admin" unless some key has that role. `secret` is NULL if none was needed.
 OfframpStatus keys_ensure_admin(Keys *keys, Region *region, const char **secret);

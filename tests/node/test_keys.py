@@ -228,3 +228,21 @@ def test_curl_over_tls_with_a_key_file_from_notepad(model, photo, tmp_path):
         assert curl()["error"]["code"] == "unauthenticated"
     with pytest.raises(OfframpError, match="both --tls-cert and --tls-key"):
         Client("--model", model, *tls[:2])
+
+
+def test_keys_from_files_have_their_roles(model, photo, tmp_path):
+    files = []
+    for role in ("read", "detect"):
+        (tmp_path / role).write_text(f"the-shared-key-to-{role}\r\n")
+        files += [f"--{role}-key-file", tmp_path / role]
+    with Client("--model", model, *files) as node:
+        admin = bearing(admin_key_file(node).read_text().strip())
+        for role, expected in {"read": [200, 403], "detect": [403, 200], "nothing": [401, 401]}.items():
+            key = bearing(f"the-shared-key-to-{role}")
+            assert expected == [
+                node.request("GET", "/metrics", headers=key).status_code,
+                node.request("POST", "/v1/detect", data=photo, headers=key).status_code,
+            ]
+        assert "--read-key-file" in refusal(node.request("DELETE", "/v1/keys/read", headers=admin), 409)
+    with pytest.raises(OfframpError, match="each role needs its own"):
+        Client("--model", model, *files, "--admin-key-file", tmp_path / "read")
