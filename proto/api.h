@@ -42,6 +42,7 @@ typedef Offramp__V1__ResultLogStatus ApiResultLogStatus;
 typedef Offramp__V1__Results ApiResults;
 typedef Offramp__V1__ResultsRequest ApiResultsRequest;
 typedef Offramp__V1__Reuse ApiReuse;
+typedef Offramp__V1__Share ApiShare;
 typedef Offramp__V1__SourceStatus ApiSourceStatus;
 typedef Offramp__V1__Stage ApiStage;
 typedef Offramp__V1__Status ApiStatus;
