@@ -2,9 +2,7 @@
 #ifndef OFFRAMP_CLI_COMMAND_H
 #define OFFRAMP_CLI_COMMAND_H
 
-#include "base/status.h"
-
-enum { EXIT_USAGE = 2 }; // The exit status for a wrong command line.
+#include "base/options.h"
 
 typedef struct Command {
     const char *name;

@@ -1,23 +1,9 @@
-// Command-line options, from one table that also gives --help.
+// The options of `offramp`'s commands.
 #ifndef OFFRAMP_CLI_OPTIONS_H
 #define OFFRAMP_CLI_OPTIONS_H
 
-#include <stdbool.h>
-
+#include "base/options.h"
 #include "cli/command.h"
-
-// A row sets exactly one of `flag`, `text`, `integer` and `number`. What it points at holds the default.
-typedef struct {
-    const char *name;  // Without the dashes.
-    const char *value; // What --help calls the value, such as "FILE". NULL for a flag.
-    const char *help;
-    bool *flag;
-    const char **text;
-    int *integer;
-    double *number;
-    double min, max; // For `integer` and `number`.
-    bool required;   // For `text`.
-} Option;
 
 // What every command takes.
 typedef struct {
@@ -35,9 +21,6 @@ CommonOptions options_parse(const Command *command, const Option *own, int argc,
 typedef OfframpStatus (*OptionReader)(void *context, const Option *options, bool *given);
 OfframpStatus options_parse_more(const Command *command, const Option *own, int argc, char **argv,
                                  OptionReader read_more, void *context, CommonOptions *common);
-
-// `name` is the option as the user spelled it.
-OfframpStatus option_set(const Option *option, const char *name, const char *value);
 
 // --threads, or else every core that the process may use.
 int options_threads(const CommonOptions *options);

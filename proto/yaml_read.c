@@ -6,7 +6,7 @@
 #include <yaml.h>
 
 #include "base/fail.h"
-#include "base/numbers.h"
+#include "base/options.h"
 
 // Aliases can make a small file stand for a huge or endless one.
 enum { MOST_DEPTH = 16, MOST_VALUES = 100000 };
@@ -112,17 +112,6 @@ OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json) {
         return FAIL(OFFRAMP_INVALID, "there is a second document, after a line of ---");
     *json = json_incref(first);
     return OFFRAMP_OK;
-}
-
-bool flag_from_text(const char *text, bool *flag) {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
-    for (int i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *flag = i % 2;
-            return true;
-        }
-    }
-    return false;
 }
 
 static void give_types(const ProtobufCMessageDescriptor *type, json_t *object);

@@ -5,8 +5,6 @@
 #ifndef OFFRAMP_PROTO_YAML_READ_H
 #define OFFRAMP_PROTO_YAML_READ_H
 
-#include <stdbool.h>
-
 #include "proto/json.h"
 
 // Parses one document, in UTF-8 or UTF-16, into a new reference. An empty one is null.
@@ -14,8 +12,5 @@ OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json);
 
 // As message_from_json, for what yaml_to_json gave.
 OfframpStatus message_from_yaml(ProtobufCMessage *message, json_t *yaml, Region *region);
-
-// Reads true, false, yes, no, on, off, 1 or 0. False for anything else.
-bool flag_from_text(const char *text, bool *flag);
 
 #endif
