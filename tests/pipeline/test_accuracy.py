@@ -1,14 +1,17 @@
 """`offramp eval` against pycocotools, which is given the boxes that `offramp detect` prints."""
 
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import squares
 from layouts import coco_document, write, write_images, write_voc
-from programs import replies, report
+from programs import ROOT, replies, report
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+SHARED = ROOT.parent / "shared/data"
 
 
 def mislabelled_scene(seed):
@@ -31,8 +34,10 @@ def reference(detector, images, document):
     ids = {category["name"]: category["id"] for category in document["categories"]}
     files = [images / image["file_name"] for image in document["images"]]
     found = []
-    for reply in replies("detect", "--model", detector, "--min-score", 0.001, *files):
-        for detection in reply["detections"]:
+    for reply in replies(
+        "detect", "--model", detector, "--min-score", 0.001, "--max-detections", 100, *files
+    ):
+        for detection in (one for one in reply["detections"] if one["label"] in ids):
             left, top, right, bottom = detection["box"].values()
             where = {"image_id": reply["id"], "bbox": [left, top, right - left, bottom - top]}
             found.append({"category_id": ids[detection["label"]], "score": detection["score"], **where})
@@ -76,6 +81,47 @@ def test_coco_ap_with_crowds(detector, tmp_path):
     result = report("eval", "--model", detector, "--data", tmp_path)
     assert result["coco_ap"] == pytest.approx(expected.mean(), abs=1e-5)
     assert result["coco_ap50"] == pytest.approx(expected[0].mean(), abs=1e-5)
+
+
+def voc_as_coco(folder):
+    """Difficult objects get an area that pycocotools ignores."""
+    spellings = {
+        "aeroplane": "airplane",
+        "diningtable": "dining table",
+        "motorbike": "motorcycle",
+        "pottedplant": "potted plant",
+        "sofa": "couch",
+        "tvmonitor": "tv",
+    }
+    images, annotations, ids = [], [], {}
+    for number, path in enumerate(sorted(folder.glob("Annotations/*.xml")), 1):
+        images.append({"id": number, "file_name": f"{path.stem}.jpg"})
+        for thing in ElementTree.parse(path).findall("object"):
+            left, top, right, bottom = (
+                float(thing.findtext(f"bndbox/{edge}")) for edge in ("xmin", "ymin", "xmax", "ymax")
+            )
+            name = thing.findtext("name")
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": ids.setdefault(spellings.get(name, name), len(ids) + 1),
+                    "bbox": [left - 1, top - 1, right - left + 1, bottom - top + 1],
+                    "area": 1e12 if thing.findtext("difficult") == "1" else 1,
+                    "iscrowd": 0,
+                }
+            )
+    categories = [{"id": number, "name": name} for name, number in ids.items()]
+    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+def test_coco_ap_of_a_real_detector_on_real_photos():
+    model, data = SHARED / "models/yolo11n_int8.onnx", SHARED / "voc07-test-200"
+    expected = precisions(reference(model, data / "JPEGImages", voc_as_coco(data)))
+    result = report("eval", "--model", model, "--data", data)
+    assert result["coco_ap"] == pytest.approx(expected.mean(), abs=1e-3)
+    assert result["coco_ap50"] == pytest.approx(expected[0].mean(), abs=1e-3)
 
 
 def test_the_number_of_threads_changes_nothing(detector, tmp_path):
