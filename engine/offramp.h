@@ -84,6 +84,8 @@ typedef struct {
     bool allow_unknown_head; // Open a graph whose outputs mean nothing to Offramp, to time or inspect it.
     bool whole_graph;        // Turn off the savings that rely on the score threshold, to measure them.
     bool self_contained;     // Refuse external data, as for a file from someone who may not read its folder.
+    const char *const *taps; // Names from offramp_model_find_taps, for offramp_session_read_tap.
+    int tap_count;
 } OfframpModelOptions;
 
 typedef enum { OFFRAMP_DETECTOR, OFFRAMP_CLASSIFIER, OFFRAMP_UNKNOWN_TASK } OfframpTask;
@@ -100,6 +102,7 @@ typedef struct {
     int size_count;
     bool precisions[OFFRAMP_PRECISION_COUNT]; // bf16 needs a CPU that has it, and int8 a calibration.
     int64_t parameters;                       // Of all exits together.
+    int multiple; // Of the sides of any input that the graph takes; 0 if it takes only the exported one.
 } OfframpModelInfo;
 
 // `options` may be NULL.
@@ -189,6 +192,31 @@ OfframpStatus offramp_calibration_observe(OfframpCalibration *calibration, const
 
 // Gives the model its int8 paths. The model may have no session at the time.
 OfframpStatus offramp_calibration_apply(const OfframpCalibration *calibration);
+
+// ---- Adding exits
+
+// A map at the end of a block of layers. An added exit can read it without changing the model's own results.
+typedef struct {
+    const char *name; // In the ONNX graph.
+    int channels, stride;
+    int64_t macs;       // Of all that it depends on, at the exported size.
+    const int *sources; // Indices of taps: of each stride, the last among this one and those it depends on.
+    int source_count;
+} OfframpTap;
+
+// The taps come in the graph's order. No other thread may be using the model.
+OfframpStatus offramp_model_find_taps(OfframpModel *model, const OfframpTap **taps, int *count);
+
+// Channel c of cell (x, y) is data[y * row_stride + x * cell_stride + c].
+typedef struct {
+    const float *data;
+    int height, width, channels;
+    ptrdiff_t row_stride, cell_stride;
+} OfframpMap;
+
+// Runs the current frame as far as the taps of the model's options, and gives one. It lasts until the next
+// frame.
+OfframpStatus offramp_session_read_tap(OfframpSession *session, int index, OfframpMap *map);
 
 // ---- Looking inside
 

@@ -15,29 +15,31 @@ static float expected_distance(const float *logits, int bins) {
     return moment / sum;
 }
 
-static Box from_distances(const Head *head, float stride, Site site, const float *numbers) {
-    float sides[4];
-    for (int i = 0; i < 4; i++) {
-        sides[i] = head->bins > 1 ? expected_distance(numbers + i * head->bins, head->bins) : numbers[i];
-        if (head->clamps_distances)
-            sides[i] = MAX(sides[i], 0);
-    }
-    const float x = (float)site.x + head->cell_center, y = (float)site.y + head->cell_center;
+static Box around(float x, float y, float stride, const float sides[4]) {
     return (Box){(x - sides[0]) * stride, (y - sides[1]) * stride, (x + sides[2]) * stride,
                  (y + sides[3]) * stride};
 }
 
-Box box_decode(const Head *head, const Level *level, Site site, const float *numbers) {
+Box box_decode(const Head *head, HeadKind kind, const Level *level, Site site, const float *numbers) {
     const float stride = (float)level->stride;
-    if (head->kind == HEAD_DISTANCES)
-        return from_distances(head, stride, site, numbers);
+    float sides[4];
+    if (kind == HEAD_LTRB) {
+        for (int i = 0; i < 4; i++)
+            sides[i] = MAX(numbers[i], 0);
+        return around((float)site.x + 0.5F, (float)site.y + 0.5F, stride, sides);
+    }
+    if (kind == HEAD_DISTANCES) {
+        for (int i = 0; i < 4; i++)
+            sides[i] = head->bins > 1 ? expected_distance(numbers + i * head->bins, head->bins) : numbers[i];
+        return around((float)site.x + head->cell_center, (float)site.y + head->cell_center, stride, sides);
+    }
     float center[2], half[2];
     for (int axis = 0; axis < 2; axis++) {
         const float cell = (float)(axis ? site.y : site.x), shift = numbers[axis], growth = numbers[2 + axis];
-        if (head->kind == HEAD_OFFSETS) {
+        if (kind == HEAD_OFFSETS) {
             center[axis] = (cell + shift) * stride;
             half[axis] = expf(growth) * stride / 2;
-        } else if (head->kind == HEAD_ANCHORS) {
+        } else if (kind == HEAD_ANCHORS) {
             const float root = sigmoid(growth);
             center[axis] = (cell + 2 * sigmoid(shift) - 0.5F) * stride;
             half[axis] = 2 * root * root * level->anchors[2 * site.anchor + axis];

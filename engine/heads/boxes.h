@@ -22,7 +22,7 @@ typedef struct {
 } Site;
 
 // `numbers` are the site's box channels.
-Box box_decode(const Head *head, const Level *level, Site site, const float *numbers);
+Box box_decode(const Head *head, HeadKind kind, const Level *level, Site site, const float *numbers);
 
 Box box_intersection(Box a, Box b);
 

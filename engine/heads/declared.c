@@ -7,6 +7,8 @@
 
 enum { LARGEST_STRIDE = 1024, MAX_ANCHORS = 64 };
 
+static const float LTRB_IOU = 0.6F;
+
 static OfframpStatus find_output(const Graph *graph, const char *name, Value **output) {
     for (int i = 0; i < graph->output_count; i++) {
         *output = graph->outputs[i];
@@ -86,8 +88,9 @@ static OfframpStatus read_levels(Graph *graph, const json_t *json, int index, He
     exit->level_count = (int)json_array_size(levels);
     for (int i = 0; i < exit->level_count; i++) {
         json_t *level = json_array_get(levels, i);
-        TRY(head->kind == HEAD_PRIORS ? read_ssd_level(graph, level, index, head, &exit->levels[i])
-                                      : read_ltrb_level(graph, level, index, head, &exit->levels[i]));
+        TRY(head_exit_kind(head, index) == HEAD_PRIORS
+                ? read_ssd_level(graph, level, index, head, &exit->levels[i])
+                : read_ltrb_level(graph, level, index, head, &exit->levels[i]));
     }
     return OFFRAMP_OK;
 }
@@ -108,12 +111,9 @@ static OfframpStatus read_logits(const Graph *graph, const json_t *json, int exi
 
 static OfframpStatus start_head(const char *name, Head *head) {
     if (!strcmp(name, "ltrb"))
-        *head = (Head){.kind = HEAD_DISTANCES,
+        *head = (Head){.kind = HEAD_LTRB,
                        .preprocessing = {FIT_CORNER, .std = {255, 255, 255}},
-                       .bins = 1,
-                       .cell_center = 0.5F,
-                       .clamps_distances = true,
-                       .suppression.iou = 0.6F};
+                       .suppression.iou = LTRB_IOU};
     else if (!strcmp(name, "ssd"))
         *head = (Head){.kind = HEAD_PRIORS,
                        .preprocessing = {FIT_STRETCH, .std = {255, 255, 255}},
@@ -141,5 +141,54 @@ OfframpStatus head_read(Graph *graph, const json_t *settings, Head *head) {
         TRY(head->kind == HEAD_SOFTMAX ? read_logits(graph, exit, i, head)
                                        : read_levels(graph, exit, i, head));
     }
+    return OFFRAMP_OK;
+}
+
+static bool names_output(const json_t *level, const char *key, const Value *output) {
+    const char *name = json_string_value(json_object_get(level, key));
+    return name && !strcmp(name, output->name);
+}
+
+static bool is_added(const json_t *exits, const Value *output) {
+    size_t i, j;
+    const json_t *exit, *level;
+    json_array_foreach(exits, i, exit) {
+        json_array_foreach(json_object_get(exit, "levels"), j, level) {
+            if (names_output(level, "scores", output) || names_output(level, "boxes", output))
+                return true;
+        }
+    }
+    return false;
+}
+
+int head_count_own_outputs(const Graph *graph, const json_t *settings) {
+    int count = graph->output_count;
+    while (count > 1 && is_added(json_object_get(settings, "added_exits"), graph->outputs[count - 1]))
+        count--;
+    return count;
+}
+
+OfframpStatus head_add_exits(Graph *graph, const json_t *settings, Head *head) {
+    const json_t *exits = json_object_get(settings, "added_exits");
+    const int count = (int)json_array_size(exits);
+    const Head own = *head;
+    if (count == 0 || own.kind == HEAD_UNKNOWN)
+        return OFFRAMP_OK;
+    if (own.exits[0].level_count == 0)
+        return FAIL(OFFRAMP_INVALID, "it is a classifier, and only a detector can have added exits");
+    if (count + own.exit_count > NETWORK_MAX_EXITS)
+        return FAIL(OFFRAMP_TOO_LARGE, "a model may have %d exits at most", NETWORK_MAX_EXITS);
+    TRY(head_reserve(head, &graph->region, count + own.exit_count,
+                     own.output_count + 2 * HEAD_MAX_LEVELS * count));
+    memcpy(head->exits + count, own.exits, (size_t)own.exit_count * sizeof *own.exits);
+    for (int i = 0; i < own.output_count; i++) {
+        head->outputs[i] = own.outputs[i];
+        head->outputs[i].exits <<= count;
+    }
+    head->added_count = count;
+    // A head that needs no suppression does not pass that on.
+    head->added_iou = own.suppression.iou < 1 ? own.suppression.iou : LTRB_IOU;
+    for (int i = 0; i < count; i++)
+        TRY(read_levels(graph, json_array_get(exits, i), i, head));
     return OFFRAMP_OK;
 }

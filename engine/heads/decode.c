@@ -24,6 +24,8 @@ typedef struct {
 struct HeadDecoder {
     const Head *head;
     Runner *runner;
+    HeadKind kind; // Of the exit at hand, as is the suppression.
+    Suppression suppression;
     Grid grids[HEAD_MAX_LEVELS];
     int grid_count;
     uint8_t *cells;
@@ -53,7 +55,7 @@ static float logit_floor(float score) {
     return safe > 0 ? logf(safe / (1 - safe)) : -INFINITY;
 }
 
-static const float *numbers_at(const OutputMap *map, Channels channels, int x, int y, int anchor) {
+static const float *numbers_at(const OfframpMap *map, Channels channels, int x, int y, int anchor) {
     return map->data + y * map->row_stride + x * map->cell_stride + channels.first + anchor * channels.step;
 }
 
@@ -106,7 +108,7 @@ static float softmax_margin(const Candidates *candidates) {
 // Marks the cells that may hold a candidate, and computes their classes if those are lazy.
 static bool mark_cells(HeadDecoder *decoder, const Grid *grid, float floor) {
     const Level *level = grid->level;
-    if (level->anchor_count > 1 || decoder->head->kind == HEAD_PRIORS) {
+    if (level->anchor_count > 1 || decoder->kind == HEAD_PRIORS) {
         memset(decoder->cells, 1, (size_t)grid->width * (size_t)grid->height);
         return true;
     }
@@ -132,8 +134,8 @@ static void collect(HeadDecoder *decoder, const Grid *grid) {
     const float floor = logit_floor(candidates->floor), margin = softmax_margin(candidates);
     if (!mark_cells(decoder, grid, floor))
         return;
-    const OutputMap scores = runner_map(decoder->runner, level->scores.output);
-    const OutputMap objects =
+    const OfframpMap scores = runner_map(decoder->runner, level->scores.output);
+    const OfframpMap objects =
         level->objectness.count ? runner_map(decoder->runner, level->objectness.output) : scores;
     const uint8_t *end = decoder->cells + grid->width * grid->height;
     for (const uint8_t *mark = decoder->cells; mark < end; mark++) {
@@ -146,9 +148,9 @@ static void collect(HeadDecoder *decoder, const Grid *grid) {
                                                             decoder->head->class_count);
             const float object =
                 level->objectness.count ? *numbers_at(&objects, level->objectness, x, y, anchor) : INFINITY;
-            if (decoder->head->kind == HEAD_PRIORS)
+            if (decoder->kind == HEAD_PRIORS)
                 add_softmax(candidates, logits, 1, level->scores.count, margin, id);
-            else if (object >= floor && decoder->head->suppression.has_one_class)
+            else if (object >= floor && decoder->suppression.has_one_class)
                 add_best_sigmoid(candidates, logits, level->scores.count, sigmoid(object), id);
             else if (object >= floor)
                 add_sigmoids(candidates, logits, level->scores.count, sigmoid(object), id);
@@ -180,15 +182,15 @@ static Box box_of(const HeadDecoder *decoder, uint32_t id) {
     const int index = (int)((id - grid->first_id) / (uint32_t)decoder->head->class_count);
     const int cell = index / level->anchor_count;
     const Site site = {cell % grid->width, cell / grid->width, index % level->anchor_count, index};
-    const OutputMap map = runner_map(decoder->runner, level->boxes.output);
-    return box_decode(decoder->head, level, site,
+    const OfframpMap map = runner_map(decoder->runner, level->boxes.output);
+    return box_decode(decoder->head, decoder->kind, level, site,
                       numbers_at(&map, level->boxes, site.x, site.y, site.anchor));
 }
 
 // Takes the best candidates, but none that overlaps a better one of its class.
 static int suppress(HeadDecoder *decoder, const FrameView *view, int limit) {
     const Head *head = decoder->head;
-    const Suppression rules = head->suppression;
+    const Suppression rules = decoder->suppression;
     const Box whole = {view->left, view->top, view->left + view->width, view->top + view->height};
     memset(decoder->last_kept, -1, (size_t)head->class_count * sizeof(int));
     candidates_order(&decoder->candidates);
@@ -217,7 +219,7 @@ static int suppress(HeadDecoder *decoder, const FrameView *view, int limit) {
 static bool fits_grid(const HeadDecoder *decoder, const Grid *grid, Channels channels) {
     if (!channels.count)
         return true;
-    const OutputMap map = runner_map(decoder->runner, channels.output);
+    const OfframpMap map = runner_map(decoder->runner, channels.output);
     return map.width == grid->width && map.height == grid->height &&
            channels.first + (grid->level->anchor_count - 1) * channels.step + channels.count <= map.channels;
 }
@@ -228,7 +230,7 @@ static OfframpStatus lay_out_grids(HeadDecoder *decoder, const HeadExit *exit) {
     decoder->grid_count = exit->level_count;
     for (int i = 0; i < exit->level_count; i++) {
         const Level *level = &exit->levels[i];
-        const OutputMap map = runner_map(decoder->runner, level->scores.output);
+        const OfframpMap map = runner_map(decoder->runner, level->scores.output);
         const Grid grid = decoder->grids[i] = (Grid){level, map.width, map.height, first_id};
         if (!fits_grid(decoder, &grid, level->scores) || !fits_grid(decoder, &grid, level->boxes) ||
             !fits_grid(decoder, &grid, level->objectness))
@@ -249,7 +251,7 @@ static OfframpStatus lay_out_grids(HeadDecoder *decoder, const HeadExit *exit) {
 static void collect_classes(HeadDecoder *decoder, const HeadExit *exit) {
     const Tensor logits = runner_tensor(decoder->runner, exit->logits);
     const int count = (int)MIN(tensor_count(&logits), decoder->head->class_count);
-    if (decoder->head->kind == HEAD_SIGMOID)
+    if (decoder->kind == HEAD_SIGMOID)
         add_sigmoids(&decoder->candidates, logits.data, count, 1, 0);
     else if (count > 0)
         add_softmax(&decoder->candidates, logits.data, 0, count, -INFINITY, 0);
@@ -259,6 +261,10 @@ OfframpStatus head_decode(HeadDecoder *decoder, Runner *runner, const OfframpRun
                           OfframpDetections *result) {
     const Head *head = decoder->head;
     decoder->runner = runner;
+    decoder->kind = head_exit_kind(head, run->exit);
+    decoder->suppression = head->suppression;
+    if (run->exit < head->added_count)
+        decoder->suppression.iou = head->added_iou;
     decoder->candidates.count = 0;
     decoder->candidates.floor = run->min_score > 0 ? run->min_score : 0;
     TRY(lay_out_grids(decoder, &head->exits[run->exit]));

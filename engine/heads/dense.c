@@ -11,11 +11,15 @@ static const Preprocessing ultralytics = {FIT_CENTER, .pad = {YOLO_GRAY, YOLO_GR
                                           .std = {255, 255, 255}};
 
 // A map's width may have been rounded up, but strides are powers of two.
-static Level *add_level(const Tail *tail, Head *head, const Value *map) {
+int map_stride(const Graph *graph, const Value *map) {
     const double ratio =
-        (double)tail->graph->inputs[0]->tensor.shape.dims[3] / (double)map->tensor.shape.dims[3];
+        (double)graph->inputs[0]->tensor.shape.dims[3] / fmax((double)map->tensor.shape.dims[3], 1);
+    return (int)exp2(round(log2(fmax(ratio, 1))));
+}
+
+static Level *add_level(const Tail *tail, Head *head, const Value *map) {
     Level *level = &head->exits[0].levels[head->exits[0].level_count++];
-    *level = (Level){.stride = (int)exp2(round(log2(fmax(ratio, 1)))), .anchor_count = 1};
+    *level = (Level){.stride = map_stride(tail->graph, map), .anchor_count = 1};
     return level;
 }
 

@@ -27,8 +27,9 @@ typedef struct {
 
 typedef enum {
     HEAD_UNKNOWN,
-    HEAD_SOFTMAX,   // A classifier with one answer.
-    HEAD_SIGMOID,   // A classifier with a score for each class alone.
+    HEAD_SOFTMAX, // A classifier with one answer.
+    HEAD_SIGMOID, // A classifier with a score for each class alone.
+    HEAD_LTRB,    // Offramp's own: from the cell's centre to the box's four sides, in strides and at least 0.
     HEAD_DISTANCES, // From the cell to the box's four sides, each a number or a distribution over `bins`.
     HEAD_OFFSETS,   // YOLOX: the box's centre from the cell's corner, and the logarithms of its sides.
     HEAD_ANCHORS,   // YOLOv5: sigmoids that move and scale an anchor.
@@ -78,11 +79,12 @@ typedef struct {
     int class_count;             // Without a background.
     int bins;
     float cell_center;      // Where in its cell a distance starts, from 0 to 1.
-    bool clamps_distances;  // To 0 and more.
     float prior_factors[4]; // SSD's "variances".
     Suppression suppression;
     HeadExit *exits;
     int exit_count;
+    int added_count; // So many of the first exits are of the kind HEAD_LTRB, whatever the head's own is.
+    float added_iou; // Theirs, in place of the suppression's.
     NetworkOutput *outputs;
     int output_count;
 } Head;
@@ -96,6 +98,19 @@ OfframpStatus head_read(Graph *graph, const json_t *settings, Head *head);
 // Tells the family from the graph. Where it cannot, the kind is HEAD_UNKNOWN, the outputs are still set,
 // and offramp_error() says why. `task` is the word for it in the file's metadata, or NULL.
 OfframpStatus head_recognize(Graph *graph, const char *task, Head *head);
+
+// How many of the graph's outputs come before those of the settings' "added_exits".
+int head_count_own_outputs(const Graph *graph, const json_t *settings);
+
+// Puts those exits before a detector's own.
+OfframpStatus head_add_exits(Graph *graph, const json_t *settings, Head *head);
+
+static inline HeadKind head_exit_kind(const Head *head, int exit) {
+    return exit < head->added_count ? HEAD_LTRB : head->kind;
+}
+
+// How many pixels of the graph's input a cell of a [1, C, H, W] map is wide.
+int map_stride(const Graph *graph, const Value *map);
 
 // Where a frame lies in the network's input, in pixels of that input.
 typedef struct {

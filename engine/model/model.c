@@ -41,9 +41,15 @@ static OfframpStatus read_head(OfframpModel *model, int width, int height, bool 
     graph_free(&model->graph);
     TRY(onnx_read_graph(model->file, &model->graph));
     TRY(input_prepare(&model->graph, width, height, is_free, stage));
-    if (json_object_get(model->settings, "head"))
-        return head_read(&model->graph, model->settings, &model->head);
-    return head_recognize(&model->graph, onnx_metadata(model->file, "task"), &model->head);
+    Graph *graph = &model->graph;
+    // The model's own head is told as if no exits had been added.
+    const int output_count = graph->output_count;
+    graph->output_count = head_count_own_outputs(graph, model->settings);
+    TRY(json_object_get(model->settings, "head")
+            ? head_read(graph, model->settings, &model->head)
+            : head_recognize(graph, onnx_metadata(model->file, "task"), &model->head));
+    graph->output_count = output_count;
+    return head_add_exits(graph, model->settings, &model->head);
 }
 
 static OfframpStatus find_head(OfframpModel *model, InputStage *stage) {
@@ -115,9 +121,10 @@ static OfframpStatus build(OfframpModel *model, const OfframpModelOptions *optio
     model->info.width = (int)model->graph.inputs[0]->tensor.shape.dims[3];
     const json_t *nms_iou = json_object_get(model->settings, "nms_iou");
     if (nms_iou)
-        model->head.suppression.iou = (float)json_number_value(nms_iou);
+        model->head.suppression.iou = model->head.added_iou = (float)json_number_value(nms_iou);
     TRY(preprocessing_choose(model, &stage));
     TRY(labels_choose(model));
+    TRY(taps_expose(model, options));
     TRY(create_network(model, options));
     const char *calibration = onnx_metadata(model->file, METADATA_CALIBRATION);
     if (calibration)

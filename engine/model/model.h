@@ -18,7 +18,8 @@ struct OfframpModel {
     Head head;
     Preprocessing preprocessing;
     Network *network;
-    int multiple; // Of the sides of any input that the graph takes; 0 if it takes only the exported one.
+    int tap_count; // The head's last outputs are the taps that the options asked for, on an exit past its
+                   // last.
     int sizes[MODEL_MAX_SIZES];
     char assumptions[MODEL_ASSUMPTION_BYTES];
 };
@@ -68,8 +69,13 @@ typedef struct {
 OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *input, int width, int height,
                              Placement *placement);
 
-// Finds which other inputs the network takes, and sets model->multiple and the sizes.
+// Finds which other inputs the network takes, and sets the info's multiple and sizes.
 OfframpStatus placement_probe(OfframpModel *model);
+
+// ---- taps.c
+
+// Adds the options' taps to the head's outputs.
+OfframpStatus taps_expose(OfframpModel *model, const OfframpModelOptions *options);
 
 // ---- session.c
 

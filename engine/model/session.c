@@ -137,13 +137,29 @@ OfframpStatus session_begin_yuv(OfframpSession *session, const YuvImage *image, 
     return OFFRAMP_OK;
 }
 
+static OfframpStatus check_frame(const OfframpSession *session) {
+    return session->has_frame
+               ? OFFRAMP_OK
+               : FAIL(OFFRAMP_INVALID, "the session has no frame: call offramp_session_begin first");
+}
+
 OfframpStatus offramp_session_run(OfframpSession *session, const OfframpRun *run, OfframpDetections *result) {
     *result = (OfframpDetections){0};
-    if (!session->has_frame)
-        return FAIL(OFFRAMP_INVALID, "the session has no frame: call offramp_session_begin first");
+    TRY(check_frame(session));
     TRY(check_exit(session->model, run->exit));
     TRY(runner_compute(session->runner, run));
     return head_decode(session->decoder, session->runner, run, &session->view, result);
+}
+
+OfframpStatus offramp_session_read_tap(OfframpSession *session, int index, OfframpMap *map) {
+    const OfframpModel *model = session->model;
+    TRY(check_frame(session));
+    if (index < 0 || index >= model->tap_count)
+        return FAIL(OFFRAMP_INVALID, "there is no tap %d: the model was opened with %d", index,
+                    model->tap_count);
+    TRY(runner_compute(session->runner, &(OfframpRun){.exit = model->head.exit_count}));
+    *map = runner_map(session->runner, model->head.output_count - model->tap_count + index);
+    return OFFRAMP_OK;
 }
 
 void offramp_session_time_layers(OfframpSession *session, bool enabled) {

@@ -59,15 +59,8 @@ int runner_mark_cells(Runner *runner, int output, int first, int count, float th
 // Computes a lazy output where `cells` is not 0, once runner_compute has finished its exit.
 void runner_compute_cells(Runner *runner, int output, const uint8_t *cells);
 
-// Channel c of cell (x, y) is data[y * row_stride + x * cell_stride + c].
-typedef struct {
-    const float *data;
-    int height, width, channels;
-    ptrdiff_t row_stride, cell_stride;
-} OutputMap;
-
 // Outputs last until the next runner_begin.
-OutputMap runner_map(const Runner *runner, int output);
+OfframpMap runner_map(const Runner *runner, int output);
 Tensor runner_tensor(const Runner *runner, int output);
 
 void runner_time_layers(Runner *runner, bool enabled);

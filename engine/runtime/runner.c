@@ -231,10 +231,10 @@ int runner_mark_cells(Runner *runner, int output, int first, int count, float th
     return runner->network->tier->sets[OFFRAMP_FP32]->mark_cells(&scores, threshold, cells);
 }
 
-OutputMap runner_map(const Runner *runner, int output) {
+OfframpMap runner_map(const Runner *runner, int output) {
     const Map *map = &runner->plans[0]->outputs[output].map;
-    return (OutputMap){(const float *)map->data, map->height,         map->width, map->channels,
-                       map->row_stride / 4,      map->cell_stride / 4};
+    return (OfframpMap){(const float *)map->data, map->height,         map->width, map->channels,
+                        map->row_stride / 4,      map->cell_stride / 4};
 }
 
 Tensor runner_tensor(const Runner *runner, int output) {

@@ -157,7 +157,7 @@ static void write_output(const Job *job, int index) {
             fwrite(tensor.data, 1, tensor_bytes(&tensor), stdout);
         return;
     }
-    const OutputMap map = runner_map(job->runner, index);
+    const OfframpMap map = runner_map(job->runner, index);
     write_header(&(Tensor){TYPE_FLOAT, {4, {1, map.channels, map.height, map.width}}, NULL});
     for (int channel = 0; channel < map.channels; channel++)
         for (int y = 0; y < map.height; y++)
