@@ -102,7 +102,7 @@ static OfframpStatus begin(PipelineWorker *worker, const OfframpInput *input) {
     worker->input.size = 0;
     worker->gmacs_done = 0;
     TRY(worker->frame.bytes ? offramp_session_begin(worker->session, &worker->image, input)
-                            : session_begin_yuv(worker->session, &worker->frame.picture, input));
+                            : frame_begin(&worker->frame, worker->session, input));
     worker->input = *input;
     return OFFRAMP_OK;
 }
@@ -154,7 +154,9 @@ static OfframpStatus translate(PipelineWorker *worker, const OfframpDetections *
 static OfframpStatus infer(PipelineWorker *worker, const OfframpInput *input, PipelineAnswer *answer) {
     const PipelineRun *run = &worker->run;
     TRY(begin(worker, input));
-    TRY(row_gmacs(worker, run->row, &answer->gmacs));
+    // A canvas changes shape with each frame, and its painter knows what a pixel costs.
+    if (!worker->frame.canvas.pixels)
+        TRY(row_gmacs(worker, run->row, &answer->gmacs));
     const OfframpRun engine_run = {.exit = worker->model->z.rows[run->row].path.exit - 1,
                                    .min_score =
                                        score_map_invert(&worker->model->score_maps[run->row], run->min_score),
