@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ ANNOTATION = """<annotation><size><width>{width}</width><height>{height}</height
 <part><name>hand</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>2</xmax><ymax>2</ymax></bndbox></part>
 </object></annotation>"""
 
+os.environ.setdefault("OFFRAMP", str(Path(__file__).parents[2] / "build/bin/offramp"))
+
 
 @pytest.fixture
-def voc_folder(tmp_path: Path) -> Path:
+def voc_folder(tmp_path):
     """Black images of both orientations, each with one red sofa at (20, 30, 80, 70)."""
     root = tmp_path / "voc"
     for folder in ("Annotations", "JPEGImages", "ImageSets/Main"):

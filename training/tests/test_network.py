@@ -1,73 +1,120 @@
-"""These need PyTorch but no download: the trunk is random."""
+"""These need PyTorch but no download: the trunks are random."""
 
 import json
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import onnx
-import pytest
-
-pytest.importorskip("torch")
-
 import onnxruntime
+import pytest
 import torch
+from onnx import numpy_helper
 from safetensors.torch import save_file
 from torchvision.models import resnet50
+from torchvision.models.detection._utils import BoxCoder
+from torchvision.ops import box_convert
 
-from offramp_train.export import TRUNK_FILE, Detector, export
-from offramp_train.frames import Batch
-from offramp_train.heads import Cells, Heads
+from offramp_train import cli
+from offramp_train.export import export, start_from
 from offramp_train.loss import detection_loss, eligible_cells
-from offramp_train.train import Trainer
-from offramp_train.trunk import TAP_CHANNELS, TENSOR_PREFIX, load_trunk
+from offramp_train.networks import multibox
+from offramp_train.networks.default import TENSOR_PREFIX, TRUNK_FILE, Default
+from offramp_train.networks.ssd300 import Ssd300
+from offramp_train.networks.tiny import Tiny
+from offramp_train.offramp_cli import offramp
+from offramp_train.pyramid import Cells
+from offramp_train.trainer import Trainer
+
+LABELS = [f"class {number}" for number in range(20)]
+TABLE_2 = [(28.46, 18.16), (29.31, 20.52), (30.17, 22.88), (31.02, 25.24), (31.40, 26.29)]
 
 
 @pytest.fixture(autouse=True)
-def seeded() -> None:
+def seeded():
     torch.manual_seed(0)
 
 
-def test_onnx_runtime_agrees_at_every_exit_on_odd_maps(tmp_path: Path) -> None:
-    trunk = tmp_path / TRUNK_FILE
-    tensors = resnet50(zero_init_residual=True).state_dict()
-    for name, tensor in tensors.items():
-        if name.endswith("bn3.weight"):
-            tensor.fill_(0.2)
-    save_file({TENSOR_PREFIX + name: tensor for name, tensor in tensors.items()}, trunk)
-    heads = Heads().eval().requires_grad_(False)
-    for module in heads.modules():
+def disturbed(network):
+    for module in network.heads.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.running_mean.normal_(std=0.2)
             module.running_var.uniform_(0.5, 2)
-    model = tmp_path / "model.onnx"
-    export(heads, trunk, model)
-    onnx.checker.check_model(model, full_check=True)
+            module.weight.data.add_(0.1)
+    return network.eval().requires_grad_(False)
 
+
+def flat(exits):
+    return [output for levels in exits for level in levels for output in level]
+
+
+def assert_onnx_runtime_agrees(network, model, images):
+    export(network, model)
+    onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model)
     exits = json.loads(session.get_modelmeta().custom_metadata_map["offramp.model"])["exits"]
     names = [level[kind] for item in exits for level in item["levels"] for kind in ("scores", "boxes")]
-    images = torch.randn(1, 3, 80, 144)
-    wanted = [
-        output for item in Detector(load_trunk(trunk), heads)(images) for level in item for output in level
+    for got, want in zip(session.run(names, {"images": images.numpy()}), flat(network(images)), strict=True):
+        np.testing.assert_allclose(got, want, atol=5e-3 * max(1, want.abs().max()))
+
+
+def test_onnx_runtime_agrees_with_the_default_on_odd_maps(tmp_path):
+    tensors = resnet50().state_dict()
+    for name, tensor in tensors.items():
+        if name.endswith("bn3.weight"):
+            tensor.fill_(0.2)
+    tensors = {TENSOR_PREFIX + name: tensor for name, tensor in tensors.items()}
+    save_file(tensors | {"model.input_projection.weight": torch.randn(256, 2048)}, tmp_path / TRUNK_FILE)
+    network = Default(LABELS, None)
+    network.load_pretrained(tmp_path / TRUNK_FILE)
+    assert_onnx_runtime_agrees(disturbed(network), tmp_path / "model.onnx", torch.randn(1, 3, 80, 144))
+
+
+def test_onnx_runtime_agrees_with_the_earliest_ssd_exits(tmp_path):
+    network = disturbed(Ssd300(LABELS, [1, 2, 5, 11]))
+    assert_onnx_runtime_agrees(network, tmp_path / "ssd.onnx", torch.randn(1, 3, 300, 300))
+
+
+def test_the_ssd_has_the_costs_of_table_2(tmp_path):
+    export(Ssd300(LABELS, None), tmp_path / "ssd.onnx")
+    report = json.loads(offramp("inspect", "--model", tmp_path / "ssd.onnx", "--json"))
+    costs = [
+        (path["gmacs"], path["parameters"] / 1e6) for path in report["paths"] if path["precision"] == "fp32"
     ]
-    for got, want in zip(session.run(names, {"images": images.numpy()}), wanted, strict=True):
-        np.testing.assert_allclose(got, want, atol=5e-3)
+    np.testing.assert_allclose(costs, TABLE_2, rtol=0.01)
+    assert report["parameters"] == pytest.approx(39.7e6, rel=0.01)
 
 
-def test_steps_lower_every_loss_and_a_resumed_trainer_goes_on_alike(tmp_path: Path) -> None:
-    sides = {"layer2": 8, "layer3.1": 4, "layer3": 4, "layer4": 2}
-    taps = {name: torch.rand(2, TAP_CHANNELS[name], side, side) for name, side in sides.items()}
-    boxes = np.array([[[4, 8, 40, 60]], [[30, 2, 62, 30]]], np.float32)
-    batch = Batch(np.zeros((2, 64, 64, 3), np.uint8), boxes, np.array([[3], [14]]))
+def test_torchvision_decodes_the_multibox_targets_to_the_boxes():
+    priors = multibox.all_priors()
+    boxes = torch.tensor([[[30.0, 40, 200, 150], [250, 250, 253, 254], [0, 0, 0, 0]]])
+    targets, offsets = (values[0] for values in multibox.match(priors, boxes, torch.tensor([[4, 9, -1]])))
+    decoded = BoxCoder((10, 10, 5, 5)).decode_single(offsets, box_convert(priors, "cxcywh", "xyxy"))
+    assert len(priors) == 8732
+    assert (targets.unique().tolist(), (targets == 10).sum()) == ([0, 5, 10], 1)
+    for target, box in ((5, boxes[0, 0]), (10, boxes[0, 1])):
+        assert (decoded[targets == target] - box).abs().max() < 1e-3
 
-    def losses_of_steps(trainer: Trainer, count: int) -> list[list[float]]:
-        losses = []
-        for _ in range(count):
-            losses.append(trainer.accumulate(batch, taps))
-            trainer.step()
-        return losses
 
-    first, resumed = (Trainer(Heads(), torch.device("cpu")) for _ in range(2))
+def test_an_export_gives_back_the_same_network(tmp_path):
+    first, second = disturbed(Tiny(LABELS, None)), Tiny(LABELS, None).eval()
+    export(first, tmp_path / "tiny.onnx")
+    assert start_from(second, tmp_path / "tiny.onnx")
+    images = torch.randn(1, 3, 64, 96)
+    torch.testing.assert_close(flat(second(images)), flat(first(images)), atol=0.02, rtol=0.01)
+    assert not start_from(Tiny(LABELS, [1]), tmp_path / "tiny.onnx")
+    with pytest.raises(ValueError, match="another network"):
+        start_from(Tiny(LABELS[:3], None), tmp_path / "tiny.onnx")
+
+
+def test_steps_lower_every_loss_and_a_resumed_trainer_goes_on_alike(tmp_path):
+    images = torch.randn(2, 3, 64, 64)
+    boxes, classes = torch.tensor([[[4.0, 8, 40, 60]], [[30, 2, 62, 30]]]), torch.tensor([[3], [14]])
+
+    def losses_of_steps(trainer, count):
+        network = trainer.parts
+        return [trainer.step(lambda: network.losses(network(images), boxes, classes)) for _ in range(count)]
+
+    first, resumed = (Trainer(Tiny(LABELS, None), replace(Tiny.RECIPE, batches_per_step=1)) for _ in range(2))
     losses = losses_of_steps(first, 12)
     assert np.less(losses[-1], losses[0]).all()
     first.save(tmp_path / "run.pt")
@@ -75,7 +122,36 @@ def test_steps_lower_every_loss_and_a_resumed_trainer_goes_on_alike(tmp_path: Pa
     assert losses_of_steps(resumed, 2) == losses_of_steps(first, 2)
 
 
-def test_collapsed_boxes_and_an_empty_image_give_a_finite_gradient() -> None:
+def test_algorithm_1_keeps_pruned_weights_zero_and_the_full_path_frozen(voc_folder, tmp_path, capsys):
+    data = ["tiny", "--data", str(voc_folder), "--holdout", "4"]
+
+    def weights_after(name, minutes, exit_minutes):
+        model = tmp_path / f"{name}.onnx"
+        places = ["--run", str(tmp_path / "run"), "--output", str(model)]
+        cli.main(["train", *data, *places, "--prune", "--minutes", minutes, "--exit-minutes", exit_minutes])
+        stored = onnx.load(model).graph.initializer
+        return {tensor.name: numpy_helper.to_array(tensor) for tensor in stored if len(tensor.dims) == 4}
+
+    # The last run finds the full path's checkpoint finished.
+    pruned, full, whole = (
+        weights_after(*stage) for stage in (("a", "0", "0"), ("b", "0.01", "0"), ("c", "0.01", "0.01"))
+    )
+    zeros = np.concatenate([weight.ravel() == 0 for weight in pruned.values()])
+    assert zeros.mean() == pytest.approx(0.3, abs=0.04)
+    early = {name for name in pruned if name.startswith(("heads.exit2", "heads.exit3"))}
+    for before, after, trained in ((pruned, full, set(pruned) - early), (full, whole, early)):
+        changed = {name for name in pruned if not np.array_equal(before[name], after[name])}
+        assert changed <= trained
+        assert len(changed) > len(trained) / 2
+    # A layer whose gain starts at 0 is exported as all zeros until it is trained.
+    assert not any(whole[name][pruned[name] == 0].any() for name in pruned if pruned[name].any())
+
+    trial = ["--from", str(tmp_path / "c.onnx"), "--run", str(tmp_path / "trial"), "--minutes", "0.01"]
+    cli.main(["choose-exits", *data, *trial, "--count", "1"])
+    assert capsys.readouterr().out.endswith("--exits 4\n")
+
+
+def test_collapsed_boxes_and_an_empty_image_give_a_finite_gradient():
     distances = torch.full((2, 1, 4), -1.0, requires_grad=True)
     logits = torch.zeros(2, 1, 20, requires_grad=True)
     cells = Cells(logits, distances, centres=torch.tensor([[4.0, 4.0]]), strides=torch.tensor([8.0]))
