@@ -70,14 +70,8 @@ OfframpStatus roster_revise(const Roster *old, const ApiPeers *wanted, Roster *r
 
 OfframpStatus roster_show(const Roster *roster, Region *region, ApiPeers **shown) {
     ApiPeers *list = *shown = API_NEW(region, peers);
-    if (!list || !(list->peers = API_NEW_LIST(region, peer, roster->stated->n_peers)))
-        return FAIL_NO_MEMORY();
-    for (; list->n_peers < roster->stated->n_peers; list->n_peers++) {
-        ApiPeer *peer = list->peers[list->n_peers];
-        peer->name = region_string(region, roster->stated->peers[list->n_peers]->name);
-        peer->url = region_string(region, roster->stated->peers[list->n_peers]->url);
-        if (!peer->name || !peer->url)
-            return FAIL_NO_MEMORY();
-    }
+    TRY(list ? message_from_text(&list->base, roster->json, strlen(roster->json), region) : FAIL_NO_MEMORY());
+    for (size_t i = 0; i < list->n_peers; i++)
+        list->peers[i]->key = NULL;
     return OFFRAMP_OK;
 }
