@@ -100,7 +100,7 @@ static OfframpStatus find_taps(Graph *graph, Region *scratch, OfframpTap *taps, 
     TRY(inference_run(&inference, graph, &graph->inputs[0]->tensor.shape, scratch, &search.calls));
     for (int i = 0; i < graph->node_count; i++) {
         const Value *map = graph->nodes[i]->outputs[0];
-        if (!can_be_tapped(graph, map))
+        if (!map || !can_be_tapped(graph, map))
             continue;
         const int64_t macs = trace_back(&search, map);
         if (is_bypassed(&search, map))
