@@ -147,6 +147,10 @@ typedef struct {
 OfframpStatus offramp_model_cost(const OfframpModel *model, const OfframpInput *input, int width, int height,
                                  int exit, OfframpCost *cost);
 
+// The same for several exits on one frame, with a bit for each in `exits`. Shared work counts once.
+OfframpStatus offramp_model_cost_of_exits(const OfframpModel *model, const OfframpInput *input, int width,
+                                          int height, uint32_t exits, OfframpCost *cost);
+
 // Scales a frame into the session and forgets the last one. `image` is not read after it returns. The
 // first use of a shape plans it, and the first use of a precision packs its weights; later ones allocate
 // nothing.

@@ -104,7 +104,7 @@ static OfframpStatus describe(OfframpModel *model) {
     for (int i = 0; i < OFFRAMP_PRECISION_COUNT; i++)
         info->precisions[i] = network_supports(model->network, (OfframpPrecision)i);
     OfframpCost cost;
-    TRY(network_cost(model->network, &(Shape){4, {1, 3, info->height, info->width}}, -1, &cost));
+    TRY(network_cost(model->network, &(Shape){4, {1, 3, info->height, info->width}}, UINT32_MAX, &cost));
     info->parameters = cost.parameters;
     return placement_probe(model);
 }

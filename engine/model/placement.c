@@ -70,7 +70,7 @@ OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *inpu
 static bool takes(const OfframpModel *model, int width, int height) {
     const Shape shape = image_shape(width, height);
     OfframpCost cost;
-    return network_cost(model->network, &shape, -1, &cost) == OFFRAMP_OK;
+    return network_cost(model->network, &shape, UINT32_MAX, &cost) == OFFRAMP_OK;
 }
 
 // Odd multiples break a pyramid whose coarsest stride is larger, and unequal sides break a frozen shape.

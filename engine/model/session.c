@@ -65,10 +65,15 @@ static OfframpStatus check_precision(const OfframpModel *model, OfframpPrecision
 
 OfframpStatus offramp_model_cost(const OfframpModel *model, const OfframpInput *input, int width, int height,
                                  int exit, OfframpCost *cost) {
-    Placement placement;
     TRY(check_exit(model, exit));
+    return offramp_model_cost_of_exits(model, input, width, height, 1U << exit, cost);
+}
+
+OfframpStatus offramp_model_cost_of_exits(const OfframpModel *model, const OfframpInput *input, int width,
+                                          int height, uint32_t exits, OfframpCost *cost) {
+    Placement placement;
     TRY(placement_find(model, input, width, height, &placement));
-    return network_cost(model->network, &placement.input, exit, cost);
+    return network_cost(model->network, &placement.input, exits, cost);
 }
 
 static void fill_pixels(uint8_t *row, int first, int end, const uint8_t color[3]) {

@@ -183,12 +183,11 @@ static int64_t node_parameters(const Node *node) {
     return count;
 }
 
-OfframpStatus network_cost(const Network *network, const Shape *inputs, int exit, OfframpCost *cost) {
+OfframpStatus network_cost(const Network *network, const Shape *inputs, uint32_t exits, OfframpCost *cost) {
     Region region = {0};
     Inference inference;
     OpCall *calls;
     const OfframpStatus status = inference_run(&inference, network->graph, inputs, &region, &calls);
-    const uint32_t exits = exit < 0 ? UINT32_MAX : 1U << exit;
     *cost = (OfframpCost){0};
     for (int i = 0; status == OFFRAMP_OK && i < network->graph->node_count; i++) {
         const Node *node = calls[i].node;

@@ -33,8 +33,8 @@ void network_free(Network *network);
 
 bool network_supports(const Network *network, OfframpPrecision precision);
 
-// Fails if the graph cannot take inputs of these shapes. An `exit` of -1 counts all exits together.
-OfframpStatus network_cost(const Network *network, const Shape *inputs, int exit, OfframpCost *cost);
+// Fails if the graph cannot take inputs of these shapes. `exits` has a bit for each that counts.
+OfframpStatus network_cost(const Network *network, const Shape *inputs, uint32_t exits, OfframpCost *cost);
 
 // One run at a time, with its own plans and arena.
 typedef struct Runner Runner;
