@@ -134,6 +134,8 @@ static OfframpStatus check_some_truth(const Reader *reader) {
     if (dataset->foreign.count == 0)
         return FAIL(OFFRAMP_INVALID, "%s labels no objects; --unlabelled takes its images alone",
                     reader->root);
+    if (reader->model->label_count == 0) // Only the data set's own labels are wanted.
+        return OFFRAMP_OK;
     char theirs[LIST_BYTES], ours[LIST_BYTES];
     return FAIL(
         OFFRAMP_IMPOSSIBLE,
