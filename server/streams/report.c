@@ -22,6 +22,7 @@ static OfframpStatus report_settings(const Plan *plan, Region *region, ApiStream
     report->labels = stated->labels;
     report->n_labels = stated->n_labels;
     report->region = stated->region;
+    report->tag = stated->tag;
     report->min_score = API_GET(stated, min_score, DEFAULT_MIN_SCORE);
     report->loop = API_GET(stated, loop, false);
     report->stall_seconds = plan->stall_ms * 1e-3;
@@ -61,6 +62,8 @@ OfframpStatus report_stream(Stream *stream, Region *region, ApiStream *report) {
         report->last_result_at = region_string(region, last->received_at);
     }
     pthread_mutex_unlock(&stream->sighting_lock);
+    if (!(report->etag = settings_store_etag(node_store(stream->node), stream->plan.json, region)))
+        return FAIL_NO_MEMORY();
     return report_settings(&stream->plan, region, report);
 }
 
