@@ -32,6 +32,7 @@ def description(network: Network, exits: list[dict[str, Any]]) -> dict[str, Any]
         },
         "sizes": network.SIZES,
         "nms_iou": network.NMS_IOU,
+        "box_voting": network.HEAD == "ltrb",
         "exits": exits,
     }
 
