@@ -1,9 +1,7 @@
 #include "profiler/files.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fts.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -13,7 +11,7 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 
-enum { MAX_TEXT_BYTES = 1 << 30, FIRST_CAPACITY = 4, PIPE_FIRST_BYTES = 1 << 16 };
+enum { FIRST_CAPACITY = 4 };
 
 OfframpStatus array_make_room(Region *region, void *array, int count, int *capacity, size_t element_bytes) {
     if (count < *capacity)
@@ -100,21 +98,6 @@ int path_stem_length(const char *path) {
     return (int)(dot ? (size_t)(dot - name) : strlen(name));
 }
 
-const char *path_parent(Region *region, const char *path) {
-    char *copy = region_string(region, path);
-    return copy ? dirname(copy) : NULL;
-}
-
-const char *path_join(Region *region, const char *folder, const char *path) {
-    if (*path == '/')
-        return region_string(region, path);
-    const size_t size = strlen(folder) + strlen(path) + sizeof "/";
-    char *joined = region_alloc(region, size, 1);
-    if (joined)
-        snprintf(joined, size, "%s/%s", folder, path);
-    return joined;
-}
-
 static int compare_names(const FTSENT **a, const FTSENT **b) {
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
@@ -157,55 +140,6 @@ OfframpStatus list_images(Region *region, const char *path, Strings *images) {
 OfframpStatus list_images_or_videos(Region *region, const char *path, Strings *inputs) {
     const OfframpStatus status = list_images(region, path, inputs);
     return status == OFFRAMP_NOT_FOUND ? list_wanted(region, path, path_is_video, inputs) : status;
-}
-
-static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char **bytes, size_t *size) {
-    struct stat status;
-    const bool sized = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-    *size = 0;
-    for (size_t capacity = sized ? (size_t)status.st_size + 1 : PIPE_FIRST_BYTES;; capacity *= 2) {
-        capacity = MIN(capacity, most);
-        char *grown = region_alloc(region, capacity + 1, 1);
-        if (!grown)
-            return FAIL_NO_MEMORY();
-        if (*size > 0)
-            memcpy(grown, *bytes, *size);
-        *bytes = grown;
-        *size += fread(grown + *size, 1, capacity - *size, file);
-        if (ferror(file))
-            return FAIL(OFFRAMP_SYSTEM, "%s", strerror(errno));
-        if (*size < capacity || *size == most)
-            return OFFRAMP_OK;
-    }
-}
-
-OfframpStatus read_file(Region *region, const char *path, size_t limit, char **bytes, size_t *size) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return FAIL(OFFRAMP_NOT_FOUND, "%s", strerror(errno));
-    const OfframpStatus status = read_stream(region, file, limit + 1, bytes, size);
-    fclose(file);
-    return status;
-}
-
-OfframpStatus read_text(Region *region, const char *path, char **text) {
-    size_t size;
-    TRY(in_file(path, read_file(region, path, MAX_TEXT_BYTES, text, &size)));
-    if (size > MAX_TEXT_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "%s is larger than the limit of 1 GiB", path);
-    if (strlen(*text) != size)
-        return FAIL(OFFRAMP_INVALID, "%s is not UTF-8 text; save it as UTF-8", path);
-    if (strncmp(*text, "\xEF\xBB\xBF", 3) == 0)
-        *text += 3;
-    return OFFRAMP_OK;
-}
-
-char *trim(char *text) {
-    while (isspace((unsigned char)*text))
-        text++;
-    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
-        *--end = '\0';
-    return text;
 }
 
 OfframpStatus read_lines(Region *region, const char *path, Strings *lines) {

@@ -1,11 +1,10 @@
-// Reading folders and small files. What these return lives in the region.
+// Reading folders and lists. What these return lives in the region.
 #ifndef OFFRAMP_PROFILER_FILES_H
 #define OFFRAMP_PROFILER_FILES_H
 
 #include <stdbool.h>
 
-#include "base/fail.h"
-#include "base/region.h"
+#include "base/files.h"
 
 typedef struct {
     const char **items;
@@ -31,12 +30,6 @@ bool path_is_yaml(const char *path);
 const char *path_name(const char *path);
 int path_stem_length(const char *path);
 
-// The folder that holds a path. NULL if there is no memory.
-const char *path_parent(Region *region, const char *path);
-
-// `path` as it is seen from `folder`. NULL if there is no memory.
-const char *path_join(Region *region, const char *folder, const char *path);
-
 // Adds every file under a folder, sorted by name. Hidden files and folders are left out.
 OfframpStatus list_files(Region *region, const char *folder, Strings *files);
 
@@ -48,22 +41,7 @@ OfframpStatus list_images(Region *region, const char *path, Strings *images);
 // The same, but a folder with no images gives its videos.
 OfframpStatus list_images_or_videos(Region *region, const char *path, Strings *inputs);
 
-// Reads a file or a pipe, but no more than `limit` + 1 bytes of it. A zero byte follows them. The
-// failure does not name the file.
-OfframpStatus read_file(Region *region, const char *path, size_t limit, char **bytes, size_t *size);
-
-// Reads UTF-8 text, without its byte order mark.
-OfframpStatus read_text(Region *region, const char *path, char **text);
-
 // The lines that are not blank, without the space around them.
 OfframpStatus read_lines(Region *region, const char *path, Strings *lines);
-
-// Puts the file's name before the cause of a failure, and passes the status on.
-static inline OfframpStatus in_file(const char *path, OfframpStatus status) {
-    return status == OFFRAMP_OK ? status : FAIL(status, "%s: %s", path, offramp_error());
-}
-
-// Cuts the space off both ends, in place.
-char *trim(char *text);
 
 #endif
