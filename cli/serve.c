@@ -28,7 +28,7 @@ static const Section sections[] = {
 };
 
 typedef struct {
-    const char *address, *grpc_address, *open_detection;
+    const char *address, *grpc_address, *open_detection, *peer_ca_file;
     CommonOptions common;
     Settings settings;
     Secrets secrets;
@@ -134,7 +134,9 @@ static OfframpStatus serve(Service *service) {
     TRY(open_ports(service));
     TRY(open_access(service));
     TRY(streams_create(&service->options.streams));
-    TRY(peers_open(service->options.store, &service->options.peers));
+    if (service->peer_ca_file && access(service->peer_ca_file, R_OK) != 0)
+        return FAIL(OFFRAMP_NOT_FOUND, "--peer-ca: cannot read %s: %m", service->peer_ca_file);
+    TRY(peers_open(service->options.store, service->peer_ca_file, &service->options.peers));
     TRY(node_open(&service->options, &service->node));
     TRY(streams_start(service->options.streams, service->node));
     TRY(settings_store_keep(service->options.store));
@@ -179,6 +181,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
         {"tls-cert", "FILE", "A certificate and its chain in PEM, for both ports",
          .text = &service.secrets.certificate_file},
         {"tls-key", "FILE", "Its private key", .text = &service.secrets.tls_key_file},
+        {"peer-ca", "FILE", "Certificates in PEM to trust for peers (default: the system's)",
+         .text = &service.peer_ca_file},
         {"frame-memory", "MB", "For request bodies and decoding (default: 256)", .integer = &frame_megabytes,
          .min = 40, .max = 1 << 20},
         {"results-size", "MB",
@@ -211,8 +215,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     grpc_server_stop(service.grpc);
     http_server_stop(service.http);
     streams_free(node->streams);
-    node_close(service.node);
     peers_close(node->peers);
+    node_close(service.node);
     keys_close(service.access.keys);
     settings_store_close(node->store);
     secrets_close(&service.secrets);

@@ -97,8 +97,8 @@ OfframpStatus api_call_frame(ApiCall *call, ApiDetectRequest *request, OfframpTa
     const double timeout_ms = fmin(call->timeout_ms, LONGEST_TIMEOUT_MS);
     if (timeout_ms > 0 && timeout_ms < API_GET(request, deadline_ms, INFINITY))
         API_SET(request, deadline_ms, timeout_ms);
-    if (!request->source && *call->grant.source)
-        request->source = call->grant.source;
+    if (!request->source)
+        request->source = *call->grant.source ? call->grant.source : request->offloaded_by;
     call->frame.request = request;
     call->frame.task = task;
     call->is_pending = node_detect(call->node, &call->frame);

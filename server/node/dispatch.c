@@ -112,7 +112,7 @@ void node_unlock(Node *node) {
     if (next_at < node->alarm_at)
         alarm_set(node, next_at);
     direct_workers(node);
-    if (node->scheduler.waiting_count + node->scheduler.running_count == 0)
+    if (!node_has_frames(node))
         pthread_cond_broadcast(&node->drained);
 
     Job *job = STAILQ_FIRST(&node->ended);

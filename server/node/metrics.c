@@ -8,13 +8,12 @@
 static const double bucket_ms[LATENCY_BUCKETS] = {2.5, 5,   10,  20,  35,   50,   75,
                                                   100, 150, 250, 500, 1000, 5000, INFINITY};
 
-void metrics_count_answer(Metrics *metrics, Reason reason, double latency_ms, bool late) {
+void metrics_count_latency(Metrics *metrics, double latency_ms, bool late) {
     int bucket = 0;
     while (latency_ms > bucket_ms[bucket])
         bucket++;
     metrics->latencies[bucket]++;
     metrics->latency_sum_ms += latency_ms;
-    metrics->by_reason[reason]++;
     metrics->late += late;
 }
 
@@ -115,6 +114,7 @@ static void write_results(const Node *node, FILE *to) {
 
 void node_write_metrics(Node *node, FILE *to) {
     write_results(node, to);
+    peers_write_metrics(node->options.peers, to);
     node_lock(node);
     write_frames(node, to);
     write_costs(node, to);

@@ -15,6 +15,6 @@ typedef struct {
     double most_joules; // A sensor may correct the estimate downwards, and a counter may not fall.
 } Metrics;
 
-void metrics_count_answer(Metrics *metrics, Reason reason, double latency_ms, bool late);
+void metrics_count_latency(Metrics *metrics, double latency_ms, bool late);
 
 #endif

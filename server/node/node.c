@@ -91,20 +91,16 @@ OfframpStatus node_open(const NodeOptions *options, Node **opened) {
     return status;
 }
 
-static bool has_frames(const Node *node) {
-    return node->scheduler.waiting_count + node->scheduler.running_count > 0;
-}
-
 void node_drain(Node *node) {
     const struct timespec limit = timespec_of_ms(clock_ms() + DRAIN_MS);
     pthread_mutex_lock(&node->lock);
     atomic_store(&node->is_draining, true);
-    while (has_frames(node) &&
+    while (node_has_frames(node) &&
            pthread_cond_clockwait(&node->drained, &node->lock, CLOCK_MONOTONIC, &limit) != ETIMEDOUT)
         continue;
     atomic_store(&node->is_cancelling, true);
     alarm_set(node, clock_ms());
-    while (has_frames(node))
+    while (node_has_frames(node))
         pthread_cond_wait(&node->drained, &node->lock);
     pthread_mutex_unlock(&node->lock);
     result_log_finish(node->results);

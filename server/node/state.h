@@ -35,6 +35,7 @@ typedef struct {
 // A frame, from admission until its call is done. It lives in the call's region.
 typedef struct Job {
     Ticket ticket; // First, so that the scheduler's tickets are jobs.
+    Node *node;
     DetectCall *call;
     Scope *scope;
     ServedModel *model;
@@ -45,6 +46,8 @@ typedef struct Job {
     float gmacs[TRADEOFFS_MAX_ROWS];
     STAILQ_ENTRY(Job) ended_link;
     ResultEntry entry;
+    bool is_away; // With a peer, and not with the scheduler.
+    Parcel parcel;
 } Job;
 
 typedef struct {
@@ -84,6 +87,7 @@ struct Node {
     ServedModel *models[MAX_MODELS];
     SLIST_HEAD(, ServedModel) retired;
     Scheduler scheduler;
+    int away_count; // Frames that peers have.
     Energy energy;
     bool sensor_is_silent;
     Scope own;
@@ -99,6 +103,10 @@ struct Node {
     pthread_t alarm_thread, keeper_thread;
     bool has_alarm_thread, has_keeper_thread;
 };
+
+static inline bool node_has_frames(const Node *node) {
+    return node->scheduler.waiting_count + node->scheduler.running_count + node->away_count > 0;
+}
 
 // ---- dispatch.c
 
@@ -145,6 +153,10 @@ OfframpStatus models_restore(Node *node);
 // Each ends a job, which the scheduler must have let go of. Failing takes the thread's latest message.
 void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause);
 void job_answer(Node *node, Job *job, const PipelineAnswer *answer, const Work *work, ApiResult *result);
+void job_answer_from_peer(Node *node, Job *job, const PipelineAnswer *answer, ApiResult *result);
+
+// Says in a result which frame it is for, and where it came in. It needs no lock.
+OfframpStatus job_address_result(const Node *node, const Job *job, ApiResult *result);
 
 DropCause drop_cause_of(OfframpStatus status);
 

@@ -190,7 +190,8 @@ OfframpStatus node_status(Node *node, Region *region, ApiStatus **reply) {
     status->energy = API_NEW(region, energy);
     status->results = result_log_status(node->results, region);
     status->mqtt = node->mqtt ? mqtt_publisher_status(node->mqtt, region) : NULL;
-    if (!status->notes || !status->energy || !status->results || (node->mqtt && !status->mqtt))
+    if (!status->notes || !status->energy || !status->results || (node->mqtt && !status->mqtt) ||
+        !peers_describe(node->options.peers, region, status))
         return FAIL_NO_MEMORY();
     status->energy->source = (char *)node->meter.source;
     status->energy->covers = node->meter.covers;

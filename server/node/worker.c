@@ -1,14 +1,13 @@
 #include "server/node/worker.h"
 
 #include "base/fail.h"
-#include "base/timestamp.h"
 #include "pipeline/reply.h"
 #include "server/node/attempt.h"
 #include "server/node/chores.h"
 
 // The reply is sent after the frame has let go of its model.
 static bool keep_texts(Region *region, ApiResult *result) {
-    bool kept = keep_text(region, &result->model) && keep_text(region, &result->path);
+    bool kept = keep_text(region, &result->path);
     for (size_t i = 0; kept && i < result->n_detections; i++)
         kept = keep_text(region, &result->detections[i]->label);
     return kept;
@@ -19,18 +18,9 @@ static OfframpStatus describe(const Node *node, const Job *job, const Attempt *a
     const Reason reason = attempt->outcome == ATTEMPT_CUT_SHORT ? REASON_CUT_SHORT : job->ticket.reason;
     ApiResult *result = reply_result(call->region, job->model->pipeline, &job->frame, attempt->row,
                                      &attempt->answer, reason_name(reason));
-    char *received_at = REGION_NEW(call->region, char, TIMESTAMP_BYTES);
-    if (!result || !received_at)
+    if (!result || !keep_texts(call->region, result))
         return FAIL_NO_MEMORY();
-    timestamp_format(job->received_unix_ms, received_at);
-    result->node = (char *)node->options.name;
-    result->source = call->request->source ? call->request->source : DEFAULT_SOURCE;
-    result->model = job->model->name;
-    if (!keep_texts(call->region, result))
-        return FAIL_NO_MEMORY();
-    result->received_at = received_at;
-    result->frame_id = call->request->frame_id;
-    result->captured_at = call->request->captured_at;
+    TRY(job_address_result(node, job, result));
     result->cost->ms = (float)attempt->work.wall_ms;
     API_SET(result->cost, queue_ms, (float)(attempt->started_at - call->arrived_at));
     *reply = result;

@@ -1,0 +1,1 @@
+"""An overloaded edge node, with a peer and without."""

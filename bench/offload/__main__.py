@@ -1,0 +1,86 @@
+import argparse
+import os
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from load.average_precision import mean_average_precision
+from load.generator import Frame
+from load.link import Link
+from load.node import Node
+from load.rig import Rig, detections_of
+from offramp_cli import ROOT, OfframpError
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run-offload",
+        description="Loads an edge node on one core, alone and with a peer on the others, over loopback.",
+    )
+    parser.add_argument("--data", type=Path, required=True, help="a VOC folder, whose test set is sent")
+    parser.add_argument("--model", type=Path, default=ROOT / "models/default.onnx", help="a profiled model")
+    parser.add_argument("--photos", type=int, default=1000, help="how many to use (default: 1000)")
+    parser.add_argument(
+        "--loads", type=float, nargs="+", default=[2, 3], help="over the best path's capacity"
+    )
+    parser.add_argument("--seconds", type=float, default=8, help="for each row (default: 8)")
+    parser.add_argument("--deadline-ms", type=float, default=250, help="default: 250")
+    parser.add_argument("--round-trip-ms", type=float, default=20, help="of the link (default: 20)")
+    return parser.parse_args()
+
+
+@contextmanager
+def edge_with(rig: Rig, link: Link | None) -> Iterator[Node]:
+    with rig.node() as edge:
+        if link:
+            link.is_cut = False
+            edge.call("PUT", "/v1/peers", {"peers": [{"name": "cloud", "url": link.url}]})
+            time.sleep(0.2)
+            if not (peer := edge.call("GET", "/v1/status")["peers"][0])["usable"]:
+                raise OfframpError(peer["error"])
+        yield edge
+
+
+def row_of(rig: Rig, frames: list[Frame], deadline_ms: float) -> str:
+    """A frame that was late or refused finds nothing."""
+    replies = [frame.reply() if frame.is_on_time(deadline_ms) else {"detections": []} for frame in frames]
+    found = [detections_of(reply["detections"]) for reply in replies]
+    accuracy = mean_average_precision(found, [rig.truths[frame.photo] for frame in frames])
+    on_time = statistics.fmean(frame.is_on_time(deadline_ms) for frame in frames)
+    offloaded = statistics.fmean("answered_by" in reply for reply in replies)
+    failed = sum(frame.status != 200 for frame in frames)
+    return f"{100 * accuracy:.1f} | {on_time:.1%} | {offloaded:.0%} | {failed} of {len(frames)}"
+
+
+def main() -> None:
+    options = parse_options()
+    first, *others = sorted(os.sched_getaffinity(0))
+    rig = Rig(options.model, options.data, options.photos, [first])
+    print(f"The edge carries {rig.best[1]:.0f} frames/s on {rig.best[0]}.\n")
+    print("| Load | Edge | On-time mAP | On time | Answered by the peer | Failed |\n" + "|---" * 6 + "|")
+    with (
+        Node("--model", options.model, cores=others or [first]) as cloud,
+        Link(cloud.address, options.round_trip_ms) as link,
+    ):
+        cloud.wait_until_idle()
+        for load in options.loads:
+            for name, used, cut in [
+                ("Alone", None, 0),
+                ("With the peer", link, 0),
+                ("Link cut halfway", link, 1),
+            ]:
+                frames = rig.frames(load, options.seconds, deadline_ms=options.deadline_ms)
+                with edge_with(rig, used) as edge:
+                    if cut:
+                        threading.Timer(options.seconds / 2, setattr, [link, "is_cut", True]).start()
+                    rig.play(edge, frames)
+                print(f"| {load:g}x | {name} | {row_of(rig, frames, options.deadline_ms)} |", flush=True)
+
+
+try:
+    main()
+except (OfframpError, FileNotFoundError) as error:
+    raise SystemExit(f"bench/run-offload: {error}") from None
