@@ -18,6 +18,8 @@
 // A key is 192 random bits, so a fast hash with no salt protects it.
 enum { MOST_KEYS = 256, RANDOM_BYTES = 24, HASH_BYTES = 32, HASH_TEXT_BYTES = 2 * HASH_BYTES + 1 };
 
+enum { SHORTEST_GIVEN_BYTES = 32, LONGEST_GIVEN_BYTES = 512 };
+
 typedef struct {
     Grant grant;
     char name[PLAIN_NAME_BYTES + 1];
@@ -140,6 +142,26 @@ void keys_close(Keys *keys) {
     free(keys);
 }
 
+static OfframpStatus put_in_force(Keys *keys, Key *key, const char *secret) {
+    TRY(hash_secret(secret, key->hash));
+    timestamp_format(clock_read_ms(CLOCK_REALTIME), key->created_at);
+    TRY(save(keys, key));
+    add(keys, key);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus check_given_secret(Keys *keys, const char *secret) {
+    bool fits = strlen(secret) >= SHORTEST_GIVEN_BYTES && strlen(secret) <= LONGEST_GIVEN_BYTES;
+    for (const char *c = secret; *c; c++)
+        fits &= *c > ' ' && *c <= '~';
+    if (!fits)
+        return FAIL(OFFRAMP_INVALID, "key must be %d to %d ASCII characters with no spaces",
+                    SHORTEST_GIVEN_BYTES, LONGEST_GIVEN_BYTES);
+    Grant grant;
+    return keys_find(keys, secret, &grant) ? FAIL(OFFRAMP_CONFLICT, "another key has that secret")
+                                           : OFFRAMP_OK;
+}
+
 // Gives a key that has its name and grant a secret, and puts it in force.
 static OfframpStatus issue(Keys *keys, Key *key, Region *region, char **secret) {
     uint8_t random[RANDOM_BYTES];
@@ -149,11 +171,7 @@ static OfframpStatus issue(Keys *keys, Key *key, Region *region, char **secret) 
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return FAIL(OFFRAMP_SYSTEM, "cannot get random bytes for a key: %m");
     write_hex(random, sizeof random, stpcpy(*secret, SECRET_PREFIX));
-    TRY(hash_secret(*secret, key->hash));
-    timestamp_format(clock_read_ms(CLOCK_REALTIME), key->created_at);
-    TRY(save(keys, key));
-    add(keys, key);
-    return OFFRAMP_OK;
+    return put_in_force(keys, key, *secret);
 }
 
 OfframpStatus keys_adopt(Keys *keys, Role role, const char *secret) {
@@ -214,17 +232,18 @@ static OfframpStatus describe(const Key *key, Region *region, ApiKey **described
     return OFFRAMP_OK;
 }
 
-static OfframpStatus create(Keys *keys, Key *key, Region *region, ApiKey **created) {
+static OfframpStatus create(Keys *keys, Key *key, char *secret, Region *region, ApiKey **created) {
     if (strcmp(key->name, ADMIN_NAME) == 0)
         return FAIL(OFFRAMP_CONFLICT, "the name \"" ADMIN_NAME "\" is kept for the node's first key");
     if (key_named(keys, key->name))
         return FAIL(OFFRAMP_CONFLICT, "there is already a key named \"%s\"; revoke it first", key->name);
     if (keys->count >= MOST_KEYS)
         return FAIL(OFFRAMP_IMPOSSIBLE, "there are %d keys, which is the limit; revoke one first", MOST_KEYS);
-    char *secret;
-    TRY(issue(keys, key, region, &secret));
+    if (secret)
+        TRY(check_given_secret(keys, secret));
+    TRY(secret ? put_in_force(keys, key, secret) : issue(keys, key, region, &secret));
     TRY(describe(key, region, created));
-    (*created)->key = secret;
+    (*created)->key = region_string(region, secret);
     return OFFRAMP_OK;
 }
 
@@ -236,7 +255,7 @@ OfframpStatus keys_create(Keys *keys, const ApiNewKey *request, Region *region, 
     snprintf(key.name, sizeof key.name, "%s", request->name);
     snprintf(key.grant.source, sizeof key.grant.source, "%s", request->source ? request->source : "");
     pthread_mutex_lock(&keys->change_lock);
-    const OfframpStatus status = create(keys, &key, region, created);
+    const OfframpStatus status = create(keys, &key, request->key, region, created);
     pthread_mutex_unlock(&keys->change_lock);
     return status;
 }

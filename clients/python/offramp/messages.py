@@ -46,6 +46,7 @@ class Budget(Terms, total=False):
     max_latency_ms: float | None
     max_watts: float | None
     max_cpu_cores: float | None
+    share: dict[str, float] | None
     battery: Battery | None
     boost: Boost | None
     priority: float | None
