@@ -116,7 +116,8 @@ void audit_consider(Worker *worker, const Job *job, const PipelineAnswer *answer
         node_release_bytes(node, job->frame.size);
         return;
     }
-    audit->run = (PipelineRun){best, job->min_score, job->max_detections, NULL, must_give_way, worker};
+    audit->run = (PipelineRun){best, job->min_score, job->max_detections, .should_stop = must_give_way,
+                               .context = worker};
     audit->cheap_count = MIN(answer->count, AUDITED_DETECTIONS);
     for (int i = 0; i < audit->cheap_count; i++)
         audit->cheap[i] = answer->detections[i];
