@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from load.average_precision import mean_average_precision
 from load.generator import Frame
@@ -46,7 +47,9 @@ def edge_with(rig: Rig, link: Link | None) -> Iterator[Node]:
 
 def row_of(rig: Rig, frames: list[Frame], deadline_ms: float) -> str:
     """A frame that was late or refused finds nothing."""
-    replies = [frame.reply() if frame.is_on_time(deadline_ms) else {"detections": []} for frame in frames]
+    replies: list[Any] = [
+        frame.reply() if frame.is_on_time(deadline_ms) else {"detections": []} for frame in frames
+    ]
     found = [detections_of(reply["detections"]) for reply in replies]
     accuracy = mean_average_precision(found, [rig.truths[frame.photo] for frame in frames])
     on_time = statistics.fmean(frame.is_on_time(deadline_ms) for frame in frames)
