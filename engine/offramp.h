@@ -102,7 +102,6 @@ typedef struct {
     int size_count;
     bool precisions[OFFRAMP_PRECISION_COUNT]; // bf16 needs a CPU that has it, and int8 a calibration.
     int64_t parameters;                       // Of all exits together.
-    int multiple; // Of the sides of any input that the graph takes; 0 if it takes only the exported one.
 } OfframpModelInfo;
 
 // `options` may be NULL.
@@ -221,6 +220,13 @@ typedef struct {
 // Runs the current frame as far as the taps of the model's options, and gives one. It lasts until the next
 // frame.
 OfframpStatus offramp_session_read_tap(OfframpSession *session, int index, OfframpMap *map);
+
+typedef struct {
+    int x, y, width, height;
+} OfframpRectangle;
+
+// Where the current frame lies in the network's input, whose corner is that of every map.
+OfframpRectangle offramp_session_frame_place(const OfframpSession *session);
 
 // ---- Looking inside
 

@@ -18,6 +18,7 @@ struct OfframpModel {
     Head head;
     Preprocessing preprocessing;
     Network *network;
+    int multiple;  // Of the sides of any input that the graph takes; 0 if it takes only the exported one.
     int tap_count; // The head's last outputs are the taps that the options asked for, on an exit past its
                    // last.
     int sizes[MODEL_MAX_SIZES];
@@ -56,20 +57,16 @@ OfframpStatus labels_choose(OfframpModel *model);
 
 // ---- placement.c
 
-typedef struct {
-    int x, y, width, height;
-} Rectangle;
-
 // Where a frame goes in the network's input.
 typedef struct {
     Shape input;
-    Rectangle from, to; // In the frame, and in the input.
+    OfframpRectangle from, to; // In the frame, and in the input.
 } Placement;
 
 OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *input, int width, int height,
                              Placement *placement);
 
-// Finds which other inputs the network takes, and sets the info's multiple and sizes.
+// Finds which other inputs the network takes, and sets model->multiple and the sizes.
 OfframpStatus placement_probe(OfframpModel *model);
 
 // ---- taps.c

@@ -15,8 +15,8 @@ static int scaled(int length, double scale) {
     return MAX((int)lround(length * scale), 1);
 }
 
-static Rectangle centered(int width, int height, int outer_width, int outer_height) {
-    return (Rectangle){(outer_width - width) / 2, (outer_height - height) / 2, width, height};
+static OfframpRectangle centered(int width, int height, int outer_width, int outer_height) {
+    return (OfframpRectangle){(outer_width - width) / 2, (outer_height - height) / 2, width, height};
 }
 
 // The frame fills the input: whole, or the middle part of it that has the input's shape.
@@ -24,21 +24,21 @@ static Placement fill(const OfframpModel *model, int width, int height, int inpu
                       bool crops) {
     const double scale =
         model->preprocessing.crop * fmin((double)width / input_width, (double)height / input_height);
-    const Rectangle from =
+    const OfframpRectangle from =
         crops ? centered(scaled(input_width, scale), scaled(input_height, scale), width, height)
-              : (Rectangle){0, 0, width, height};
+              : (OfframpRectangle){0, 0, width, height};
     return (Placement){image_shape(input_width, input_height), from, {0, 0, input_width, input_height}};
 }
 
 // The frame keeps its shape, and is padded no further than the graph needs.
 static Placement letterbox(const OfframpModel *model, int width, int height, int size) {
-    int input_width = model->info.multiple ? size : model->info.width;
-    int input_height = model->info.multiple ? size : model->info.height;
+    int input_width = model->multiple ? size : model->info.width;
+    int input_height = model->multiple ? size : model->info.height;
     const double scale = fmin((double)input_width / width, (double)input_height / height);
-    Rectangle to = {0, 0, scaled(width, scale), scaled(height, scale)};
-    if (model->info.multiple) {
-        input_width = ROUND_UP(to.width, model->info.multiple);
-        input_height = ROUND_UP(to.height, model->info.multiple);
+    OfframpRectangle to = {0, 0, scaled(width, scale), scaled(height, scale)};
+    if (model->multiple) {
+        input_width = ROUND_UP(to.width, model->multiple);
+        input_height = ROUND_UP(to.height, model->multiple);
     }
     if (model->preprocessing.fit == FIT_CENTER)
         to = centered(to.width, to.height, input_width, input_height);
@@ -53,7 +53,7 @@ OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *inpu
         return FAIL(OFFRAMP_INVALID, "the image is empty");
     if (size < 1 || size > MODEL_MAX_SIDE)
         return FAIL(OFFRAMP_INVALID, "the size must be from 1 to %d px", MODEL_MAX_SIDE);
-    if (size != exported && !model->info.multiple)
+    if (size != exported && !model->multiple)
         return FAIL(OFFRAMP_IMPOSSIBLE, "this model runs only at its exported size of %d px", exported);
     const Fit fit = model->preprocessing.fit;
     const bool crops = fit == FIT_CROP && !input->stretch;
@@ -62,8 +62,8 @@ OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *inpu
     else if (size == exported)
         *placement = fill(model, width, height, info->width, info->height, crops);
     else
-        *placement = fill(model, width, height, ROUND_UP(size, model->info.multiple),
-                          ROUND_UP(size, model->info.multiple), crops);
+        *placement = fill(model, width, height, ROUND_UP(size, model->multiple),
+                          ROUND_UP(size, model->multiple), crops);
     return OFFRAMP_OK;
 }
 
@@ -97,16 +97,16 @@ static OfframpStatus add_size(OfframpModel *model, json_int_t size) {
 
 OfframpStatus placement_probe(OfframpModel *model) {
     model->info.sizes = model->sizes;
-    model->info.multiple = find_multiple(model);
-    const json_t *named = model->info.multiple ? json_object_get(model->settings, "sizes") : NULL;
+    model->multiple = find_multiple(model);
+    const json_t *named = model->multiple ? json_object_get(model->settings, "sizes") : NULL;
     for (size_t i = 0; i < json_array_size(named); i++)
         TRY(add_size(model, json_integer_value(json_array_get(named, i))));
     if (model->info.size_count > 0)
         return OFFRAMP_OK;
     // Even steps from half the exported size.
     const int exported = MAX(model->info.width, model->info.height);
-    for (int step = 0, last = 0; model->info.multiple && step < SIZE_STEPS; step++) {
-        const int size = ROUND_UP(exported * (SIZE_STEPS + step) / (2 * SIZE_STEPS), model->info.multiple);
+    for (int step = 0, last = 0; model->multiple && step < SIZE_STEPS; step++) {
+        const int size = ROUND_UP(exported * (SIZE_STEPS + step) / (2 * SIZE_STEPS), model->multiple);
         if (size > last && size < exported && takes(model, size, size))
             TRY(add_size(model, last = size));
     }

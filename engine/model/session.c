@@ -84,14 +84,14 @@ static void fill_pixels(uint8_t *row, int first, int end, const uint8_t color[3]
 
 // Where the part `from` of a frame is to be scaled to.
 typedef struct {
-    Rectangle from;
+    OfframpRectangle from;
     uint8_t *pixels;
     ptrdiff_t stride;
     int width, height;
 } Opening;
 
 static Opening pad_around(OfframpSession *session, const Placement *placement) {
-    const Rectangle to = placement->to;
+    const OfframpRectangle to = placement->to;
     const int height = (int)placement->input.dims[2], width = (int)placement->input.dims[3];
     ptrdiff_t stride;
     uint8_t *pixels = runner_image(session->runner, &stride);
@@ -117,7 +117,7 @@ static OfframpStatus begin(OfframpSession *session, int width, int height, const
     if (!session->has_used[input->precision])
         onnx_release_pages(model->file);
     session->has_used[input->precision] = session->has_frame = true;
-    const Rectangle to = placement.to;
+    const OfframpRectangle to = placement.to;
     session->view = (FrameView){(float)to.x, (float)to.y, (float)to.width, (float)to.height, width, height};
     *opening = pad_around(session, &placement);
     return OFFRAMP_OK;
@@ -165,6 +165,11 @@ OfframpStatus offramp_session_read_tap(OfframpSession *session, int index, Offra
     TRY(runner_compute(session->runner, &(OfframpRun){.exit = model->head.exit_count}));
     *map = runner_map(session->runner, model->head.output_count - model->tap_count + index);
     return OFFRAMP_OK;
+}
+
+OfframpRectangle offramp_session_frame_place(const OfframpSession *session) {
+    const FrameView *view = &session->view;
+    return (OfframpRectangle){(int)view->left, (int)view->top, (int)view->width, (int)view->height};
 }
 
 void offramp_session_time_layers(OfframpSession *session, bool enabled) {

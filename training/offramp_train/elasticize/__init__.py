@@ -1,0 +1,1 @@
+"""Adds exits to a detector that somebody else trained."""
