@@ -80,3 +80,15 @@ bool box_to_frame(Box box, const FrameView *view, OfframpDetection *detection) {
     detection->y_max = to_frame(box.bottom, view->top, view->height, view->frame_height);
     return detection->x_max > detection->x_min && detection->y_max > detection->y_min;
 }
+
+void ballot_add(Ballot *ballot, Box box, float score) {
+    if (!(score > 0))
+        return;
+    ballot->weight += score * score;
+    const float share = score * score / ballot->weight;
+    Box *mean = &ballot->mean;
+    mean->left += share * (box.left - mean->left);
+    mean->top += share * (box.top - mean->top);
+    mean->right += share * (box.right - mean->right);
+    mean->bottom += share * (box.bottom - mean->bottom);
+}

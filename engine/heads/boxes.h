@@ -29,6 +29,14 @@ Box box_intersection(Box a, Box b);
 // Whether the boxes' intersection over their union is above `iou`.
 bool boxes_overlap(Box a, Box b, float iou);
 
+// Boxes of one object, as a mean that is weighted by their squared scores.
+typedef struct {
+    Box mean;
+    float weight;
+} Ballot;
+
+void ballot_add(Ballot *ballot, Box box, float score);
+
 // Moves a box to the frame's pixels and clips it. False if nothing of it is left.
 bool box_to_frame(Box box, const FrameView *view, OfframpDetection *detection);
 

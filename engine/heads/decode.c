@@ -8,6 +8,9 @@
 #include "engine/heads/candidates.h"
 
 enum { DEFAULT_MAX_DETECTIONS = 300 };
+// A dropped box votes if it has this share of the kept one's score. A share, and not a fixed score, makes a
+// box the same at every threshold.
+#define VOTING_SHARE 0.3F
 
 // A level at the current frame's size. A candidate's id counts classes, anchors, cells and then levels.
 typedef struct {
@@ -19,6 +22,7 @@ typedef struct {
 typedef struct {
     Box box;
     int previous; // The detection of the same class before it, or -1.
+    Ballot ballot;
 } Kept;
 
 struct HeadDecoder {
@@ -187,31 +191,50 @@ static Box box_of(const HeadDecoder *decoder, uint32_t id) {
                       numbers_at(&map, level->boxes, site.x, site.y, site.anchor));
 }
 
+// Of the kept boxes from `last` back, one that overlaps `box`, or -1. Where boxes vote, it is the best such.
+static int find_rival(const HeadDecoder *decoder, int last, Box box) {
+    const Suppression rules = decoder->suppression;
+    int rival = -1;
+    for (int i = rules.iou < 1 ? last : -1; i >= 0 && (rival < 0 || rules.votes);
+         i = decoder->kept[i].previous)
+        rival = boxes_overlap(box, decoder->kept[i].box, rules.iou) ? i : rival;
+    return rival;
+}
+
 // Takes the best candidates, but none that overlaps a better one of its class.
-static int suppress(HeadDecoder *decoder, const FrameView *view, int limit) {
+static int suppress(HeadDecoder *decoder, const FrameView *view, float min_score, int limit) {
     const Head *head = decoder->head;
     const Suppression rules = decoder->suppression;
     const Box whole = {view->left, view->top, view->left + view->width, view->top + view->height};
+    OfframpDetection *detections = decoder->detections;
     memset(decoder->last_kept, -1, (size_t)head->class_count * sizeof(int));
     candidates_order(&decoder->candidates);
     int count = 0;
-    while (count < limit && decoder->candidates.count > 0) {
+    while (decoder->candidates.count > 0) {
         const Candidate candidate = candidates_take_best(&decoder->candidates);
+        const float score = candidate_score(candidate);
+        const bool may_keep = count < limit && score >= min_score;
+        if (!may_keep && !(rules.votes && count > 0 && score >= VOTING_SHARE * detections[count - 1].score))
+            break;
         const int class_id = (int)(candidate_id(candidate) % (uint32_t)head->class_count);
         Box box = decoder->grid_count ? box_of(decoder, candidate_id(candidate)) : whole;
         if (rules.clips_first)
             box = box_intersection(box, whole);
         int *last_rival = &decoder->last_kept[rules.crosses_classes ? 0 : class_id];
-        int rival = rules.iou < 1 ? *last_rival : -1;
-        while (rival >= 0 && !boxes_overlap(box, decoder->kept[rival].box, rules.iou))
-            rival = decoder->kept[rival].previous;
-        OfframpDetection *detection = &decoder->detections[count];
-        if (rival >= 0 || !box_to_frame(box, view, detection))
+        const int rival = find_rival(decoder, *last_rival, box);
+        if (rival >= 0 && rules.votes && score >= VOTING_SHARE * detections[rival].score)
+            ballot_add(&decoder->kept[rival].ballot, box, score / detections[rival].score);
+        if (rival >= 0 || !may_keep || !box_to_frame(box, view, &detections[count]))
             continue;
-        detection->score = candidate_score(candidate);
-        detection->class_id = class_id;
-        decoder->kept[count] = (Kept){box, *last_rival};
+        detections[count].score = score;
+        detections[count].class_id = class_id;
+        decoder->kept[count] = (Kept){box, *last_rival, {box, 1}};
         *last_rival = count++;
+    }
+    for (int i = 0; rules.votes && i < count; i++) {
+        OfframpDetection voted = detections[i];
+        if (box_to_frame(decoder->kept[i].ballot.mean, view, &voted))
+            detections[i] = voted;
     }
     return count;
 }
@@ -266,7 +289,8 @@ OfframpStatus head_decode(HeadDecoder *decoder, Runner *runner, const OfframpRun
     if (run->exit < head->added_count)
         decoder->suppression.iou = head->added_iou;
     decoder->candidates.count = 0;
-    decoder->candidates.floor = run->min_score > 0 ? run->min_score : 0;
+    const float min_score = run->min_score > 0 ? run->min_score : 0;
+    decoder->candidates.floor = decoder->suppression.votes ? VOTING_SHARE * min_score : min_score;
     TRY(lay_out_grids(decoder, &head->exits[run->exit]));
     if (head->kind == HEAD_SOFTMAX || head->kind == HEAD_SIGMOID)
         collect_classes(decoder, &head->exits[run->exit]);
@@ -277,6 +301,6 @@ OfframpStatus head_decode(HeadDecoder *decoder, Runner *runner, const OfframpRun
         if (head->outputs[decoder->grids[i].level->boxes.output].is_lazy)
             compute_boxes(decoder, &decoder->grids[i]);
     const int limit = run->max_detections > 0 ? run->max_detections : DEFAULT_MAX_DETECTIONS;
-    *result = (OfframpDetections){decoder->detections, suppress(decoder, view, limit)};
+    *result = (OfframpDetections){decoder->detections, suppress(decoder, view, min_score, limit)};
     return OFFRAMP_OK;
 }

@@ -49,6 +49,7 @@ typedef struct {
     bool has_one_class;   // A box has only its best class.
     bool crosses_classes; // Boxes of different classes compete too.
     bool clips_first;     // Overlap is measured inside the frame.
+    bool votes;           // A kept box moves towards those that it drops.
 } Suppression;
 
 // Anchor a's numbers start at channel `first + a * step` of a network output. `count` is 0 if there are none.

@@ -122,6 +122,7 @@ static OfframpStatus build(OfframpModel *model, const OfframpModelOptions *optio
     const json_t *nms_iou = json_object_get(model->settings, "nms_iou");
     if (nms_iou)
         model->head.suppression.iou = model->head.added_iou = (float)json_number_value(nms_iou);
+    model->head.suppression.votes = json_is_true(json_object_get(model->settings, "box_voting"));
     TRY(preprocessing_choose(model, &stage));
     TRY(labels_choose(model));
     TRY(taps_expose(model, options));

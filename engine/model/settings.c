@@ -29,8 +29,9 @@ static OfframpStatus parse(OfframpModel *model) {
     json_error_t error;
     model->settings = json_loads(text ? text : "{}", 0, &error);
     if (!model->settings ||
-        json_unpack_ex(model->settings, &error, JSON_VALIDATE_ONLY, "{s?[] s?{s?s s?i s?i} s?[] s?F s?[]}",
-                       "labels", "input", "channels", "size", "multiple", "sizes", "nms_iou", "added_exits"))
+        json_unpack_ex(model->settings, &error, JSON_VALIDATE_ONLY,
+                       "{s?[] s?{s?s s?i s?i} s?[] s?F s?[] s?b}", "labels", "input", "channels", "size",
+                       "multiple", "sizes", "nms_iou", "added_exits", "box_voting"))
         return FAIL(OFFRAMP_INVALID, "its " METADATA_SETTINGS " entry is damaged: %s", error.text);
     const json_t *iou = json_object_get(model->settings, "nms_iou");
     return iou ? check_nms_iou(json_number_value(iou)) : OFFRAMP_OK;
