@@ -18,8 +18,9 @@ static OfframpStatus status_of_http(int http_status) {
     case 404:
         return OFFRAMP_NOT_FOUND;
     case 409:
-    case 412:
         return OFFRAMP_CONFLICT;
+    case 412:
+        return OFFRAMP_STALE;
     case 413:
         return OFFRAMP_TOO_LARGE;
     case 422:

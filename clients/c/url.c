@@ -23,8 +23,8 @@ static OfframpStatus parse_node(const ClientNode *node, CURLU *url) {
         has_part(url, CURLUPART_FRAGMENT, NULL))
         return FAIL(OFFRAMP_INVALID, "a node's URL cannot have a user, a password, a ? or a #");
     for (const char *c = node->key; c && *c; c++)
-        if (*c <= ' ' || *c > '~')
-            return FAIL(OFFRAMP_INVALID, "a key must be one word of printable ASCII");
+        if (*c < ' ' || *c > '~')
+            return FAIL(OFFRAMP_INVALID, "a key must be one line of printable ASCII");
     return OFFRAMP_OK;
 }
 
