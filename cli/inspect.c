@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "cli/cascades.h"
 #include "cli/model.h"
 #include "cli/output.h"
 #include "pipeline/reply.h"
@@ -34,6 +35,7 @@ static OfframpStatus print_text(const PipelineModel *model) {
     }
     putchar('\n');
     print_tradeoffs(&model->z);
+    print_cascades(&model->z);
     return OFFRAMP_OK;
 }
 

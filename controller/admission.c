@@ -67,10 +67,11 @@ double offer_set_deadline(const Scheduler *scheduler, const Offer *offer, Ticket
     const double now = scheduler->moment.now;
     const Rung *needed =
         &offer->ladder.rungs[offer->ladder.reason == REASON_PATH ? 0 : offer->ladder.count - 1];
+    const double needed_ms = frame_worst_ms(&ticket->repertoire->timings, &ticket->frame, needed->row);
     ticket->firm = is_set(offer->terms.max_latency_ms);
     const double latency_ms =
         ticket->firm ? offer->terms.max_latency_ms
-                     : MAX(DEFAULT_LATENCY_MS, 2 * clock_time_ms(scheduler, ticket, needed->ms, false));
+                     : MAX(DEFAULT_LATENCY_MS, 2 * clock_time_ms(scheduler, ticket, needed_ms, false));
     // A slow upload does not use up the default.
     ticket->deadline_at = (ticket->firm ? ticket->arrived_at : now) + latency_ms;
     ticket->due_at = ticket->deadline_at - latency_ms * REPLY_SHARE;

@@ -42,7 +42,9 @@ static OfframpStatus check_accuracy(const char *name, double accuracy, const Tra
                     "%s cannot be used, because this model's accuracy is unknown; run `offramp profile` on "
                     "it, or set max_gmacs_per_frame or path",
                     name);
-    const TradeoffRow *best = &z->rows[tradeoffs_best(z)];
+    const TradeoffRow *best = z->rows;
+    for (int row = 1; row < z->count; row++)
+        best = z->rows[row].accuracy > best->accuracy ? &z->rows[row] : best;
     if (accuracy > best->accuracy + ACCURACY_TOLERANCE)
         return FAIL(OFFRAMP_IMPOSSIBLE, "no path reaches a %s of %g; the most accurate is %s, at %g", name,
                     accuracy, best->id, best->accuracy);

@@ -130,13 +130,41 @@ static void hold_to_averages(const Scheduler *scheduler, const Offer *offer, con
     hold_to(choice, ladder_fit(ladder, ladder_ramp(ladder, own_level)), reason);
 }
 
-static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder) {
-    const double left_ms = (ticket->due_at - scheduler->moment.now) * OWN_SHARE;
-    int rung = 0;
-    while (rung < ladder->count - 1 &&
-           clock_time_ms(scheduler, ticket, ladder->rungs[rung].ms, ticket->pooled) > left_ms)
+static double worst_clock_ms(const Scheduler *scheduler, const Ticket *ticket, int row) {
+    const double ms = frame_worst_ms(&ticket->repertoire->timings, &ticket->frame, row);
+    return clock_time_ms(scheduler, ticket, ms, ticket->pooled);
+}
+
+static bool is_in_time(const Scheduler *scheduler, const Ticket *ticket, int row) {
+    return worst_clock_ms(scheduler, ticket, row) <= (ticket->due_at - scheduler->moment.now) * OWN_SHARE;
+}
+
+static int deadline_rung(const Scheduler *scheduler, const Ticket *ticket, const Ladder *ladder, int rung) {
+    while (rung < ladder->count - 1 && !is_in_time(scheduler, ticket, ladder->rungs[rung].row))
         rung++;
     return rung;
+}
+
+// A cascade is on the ladder for its mean, and hides plain paths that are faster than its worst. So where a
+// deadline is in the way, those get a hearing. If none is in time either, a cascade may stay, and is then cut
+// short at the answer in hand.
+static int row_in_time(const Scheduler *scheduler, const Ticket *ticket, const Offer *offer, int rung) {
+    const Repertoire *repertoire = ticket->repertoire;
+    const int row = offer->ladder.rungs[deadline_rung(scheduler, ticket, &offer->ladder, rung)].row;
+    const Rung *wanted = &offer->ladder.rungs[rung];
+    FrameCosts hurried = ticket->frame;
+    hurried.is_hurried = true;
+    Ladder plain;
+    if (!repertoire->ranking.z->cascade_count || is_in_time(scheduler, ticket, wanted->row) ||
+        ladder_build(&repertoire->ranking, &repertoire->timings, &offer->terms, &hurried,
+                     scheduler->moment.watts_per_core, &plain) != OFFRAMP_OK)
+        return row;
+    // Whatever held the frame below the top rung still holds.
+    const int first = rung > 0 ? ladder_fit(&plain, wanted->ms) : 0;
+    const int other = plain.rungs[deadline_rung(scheduler, ticket, &plain, first)].row;
+    const bool is_better = repertoire->ranking.quality[other] > repertoire->ranking.quality[row];
+    return is_in_time(scheduler, ticket, other) && (is_better || !is_in_time(scheduler, ticket, row)) ? other
+                                                                                                      : row;
 }
 
 // Decoding is left out, because a large photo would otherwise get the worst path and be no sooner for it.
@@ -168,15 +196,13 @@ void offer_choose(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
     choice.rung = ladder_fit(ladder, thinned.rungs[choice.rung].ms);
     if (ticket->aim_ms > 0 && !terms_have_aim(&offer->terms))
         hold_to(&choice, aim_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
-    hold_to(&choice, deadline_rung(scheduler, ticket, ladder), REASON_MAX_LATENCY_MS);
 
-    const Rung *rung = &ladder->rungs[choice.rung];
-    ticket->row = rung->row;
-    ticket->reason = choice.reason;
+    ticket->row = row_in_time(scheduler, ticket, offer, choice.rung);
+    ticket->reason = ticket->row == ladder->rungs[choice.rung].row ? choice.reason : REASON_MAX_LATENCY_MS;
     ticket->floor = ladder->floor;
-    ticket->planned_ms = clock_time_ms(scheduler, ticket, rung->ms, ticket->pooled);
+    ticket->planned_ms = worst_clock_ms(scheduler, ticket, ticket->row);
     ticket->borrows = offer->boosted;
-    ticket->source->last_quality = ticket->repertoire->ranking.quality[rung->row];
+    ticket->source->last_quality = ticket->repertoire->ranking.quality[ticket->row];
 }
 
 int scheduler_plan(const Scheduler *scheduler, Repertoire *repertoire, Reason *reason) {
@@ -191,7 +217,7 @@ int scheduler_plan(const Scheduler *scheduler, Repertoire *repertoire, Reason *r
         return NO_ROW;
     offer_set_deadline(scheduler, &offer, &ticket);
     ticket.pooled = may_pool(scheduler, &source, &offer.terms);
-    const int rung = deadline_rung(scheduler, &ticket, &offer.ladder);
-    *reason = rung > 0 ? REASON_MAX_LATENCY_MS : offer.ladder.reason;
-    return offer.ladder.rungs[rung].row;
+    const int row = row_in_time(scheduler, &ticket, &offer, 0);
+    *reason = row == offer.ladder.rungs[0].row ? offer.ladder.reason : REASON_MAX_LATENCY_MS;
+    return row;
 }

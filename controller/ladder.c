@@ -26,7 +26,7 @@ void ranking_init(Ranking *ranking, const Tradeoffs *z) {
 // Every row of Z as it stands for one frame.
 typedef struct {
     const Ranking *ranking;
-    double ms[TRADEOFFS_MAX_ROWS];
+    double ms[TRADEOFFS_MAX_ROWS], worst_ms[TRADEOFFS_MAX_ROWS];
     Reason barred_by[TRADEOFFS_MAX_ROWS]; // REASON_BEST if the terms allow the row.
     bool shunned[TRADEOFFS_MAX_ROWS];     // It is spare or enlarges the frame, so it is a last resort.
     double joules_per_ms;
@@ -40,17 +40,21 @@ static void menu_fill(Menu *menu, const Timings *timings, const Terms *terms, co
                                : INT_MAX;
     for (int row = 0; row < ranking->z->count; row++) {
         const int size = ranking->z->rows[row].path.size;
-        menu->ms[row] = timings->ms_per_gmac[row] * frame->gmacs[row] + frame->decode_ms;
+        menu->ms[row] =
+            timings->ms_per_gmac[row] * timings->usual_share[row] * frame->gmacs[row] + frame->decode_ms;
+        menu->worst_ms[row] = frame_worst_ms(timings, frame, row);
         menu->shunned[row] = ranking->spare[row] || size > size_limit;
         // A comparison with an unset term is false.
         if (frame->gmacs[row] > terms->max_gmacs_per_frame * CEILING_TOLERANCE)
             menu->barred_by[row] = REASON_MAX_GMACS_PER_FRAME;
-        else if (menu->ms[row] * menu->joules_per_ms > terms->max_joules_per_frame * CEILING_TOLERANCE)
+        else if (menu->worst_ms[row] * menu->joules_per_ms > terms->max_joules_per_frame * CEILING_TOLERANCE)
             menu->barred_by[row] = REASON_MAX_JOULES_PER_FRAME;
-        else if (size < least_size)
+        else if (tradeoffs_least_size(ranking->z, row) < least_size)
             menu->barred_by[row] = REASON_MIN_OBJECT_PX;
         else if (ranking->quality[row] < terms->min_accuracy - ACCURACY_TOLERANCE)
             menu->barred_by[row] = REASON_MIN_ACCURACY;
+        else if (frame->is_hurried && ranking->z->rows[row].cascade)
+            menu->barred_by[row] = REASON_MAX_LATENCY_MS;
         else
             menu->barred_by[row] = REASON_BEST;
     }
@@ -60,10 +64,12 @@ static bool is_allowed(const Menu *menu, int row) {
     return menu->barred_by[row] == REASON_BEST;
 }
 
-typedef enum { ANY_ROW = 0, ALLOWED = 1, NOT_SHUNNED = 2 } Filter;
+typedef enum { ANY_ROW = 0, ALLOWED = 1, NOT_SHUNNED = 2, PLAIN = 4 } Filter;
 
 static bool passes(const Menu *menu, int row, int filter) {
-    return (!(filter & ALLOWED) || is_allowed(menu, row)) && (!(filter & NOT_SHUNNED) || !menu->shunned[row]);
+    return (!(filter & ALLOWED) || is_allowed(menu, row)) &&
+           (!(filter & NOT_SHUNNED) || !menu->shunned[row]) &&
+           (!(filter & PLAIN) || !menu->ranking->z->rows[row].cascade);
 }
 
 static int fastest_reaching(const Menu *menu, double quality, int filter) {
@@ -99,7 +105,8 @@ static int wanted_row(const Menu *menu, const Terms *terms, Reason *reason) {
     if (row != NO_ROW)
         return row;
     *reason = REASON_BEST;
-    return most_accurate(menu, NOT_SHUNNED);
+    // A gate can be wrong about frames unlike those that it was fitted on, so a cascade needs a reason.
+    return most_accurate(menu, NOT_SHUNNED | PLAIN);
 }
 
 static int nearest_allowed_row(const Menu *menu, const Terms *terms, int wanted) {
@@ -113,7 +120,7 @@ static int nearest_allowed_row(const Menu *menu, const Terms *terms, int wanted)
 // By what bars the other row.
 static bool is_cheaper(const Menu *menu, const FrameCosts *frame, int row, int other) {
     return menu->barred_by[other] == REASON_MAX_GMACS_PER_FRAME ? frame->gmacs[row] < frame->gmacs[other]
-                                                                : menu->ms[row] < menu->ms[other];
+                                                                : menu->worst_ms[row] < menu->worst_ms[other];
 }
 
 static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, const FrameCosts *frame) {
@@ -122,7 +129,7 @@ static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, co
     for (int row = 0; row < z->count; row++) {
         if (menu->ranking->quality[row] < terms->min_accuracy - ACCURACY_TOLERANCE)
             continue;
-        const int size = z->rows[row].path.size;
+        const int size = tradeoffs_least_size(z, row);
         largest_size = MAX(largest_size, size);
         if (!(size < FINDABLE_PX * frame->long_side / terms->min_object_px) &&
             (cheapest == NO_ROW || is_cheaper(menu, frame, row, cheapest)))
@@ -138,7 +145,7 @@ static OfframpStatus explain_empty_menu(const Menu *menu, const Terms *terms, co
     return FAIL(OFFRAMP_IMPOSSIBLE, "no path fits %s; the cheapest%s is %s, at %g GMAC and %.3g joules%s",
                 reason_name(menu->barred_by[cheapest]),
                 floored ? " that min_accuracy and min_object_px allow" : "", z->rows[cheapest].id,
-                frame->gmacs[cheapest], menu->ms[cheapest] * menu->joules_per_ms,
+                frame->gmacs[cheapest], menu->worst_ms[cheapest] * menu->joules_per_ms,
                 frame->long_side ? " for this frame" : "");
 }
 

@@ -21,14 +21,20 @@ typedef struct {
 void ranking_init(Ranking *ranking, const Tradeoffs *z);
 
 typedef struct {
-    const float *gmacs; // By row, for this frame's shape.
+    const float *gmacs; // By row, for this frame's shape. A cascade's is its worst.
     int long_side;      // 0 for a frame that any size suits.
     double decode_ms;   // Nominal.
+    bool is_hurried;    // It has no time for a cascade's worst case.
 } FrameCosts;
+
+// Nominal, with decoding, if no gate accepts.
+static inline double frame_worst_ms(const Timings *timings, const FrameCosts *frame, int row) {
+    return timings->ms_per_gmac[row] * frame->gmacs[row] + frame->decode_ms;
+}
 
 typedef struct {
     int row;
-    double ms; // Nominal, with decoding.
+    double ms; // Nominal, with decoding. A cascade's is its mean.
 } Rung;
 
 typedef struct {

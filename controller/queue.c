@@ -190,6 +190,9 @@ void scheduler_finish(Scheduler *scheduler, Ticket *ticket, const Work *work) {
     if (work->run.cpu_ms <= 0)
         return;
     timings_observe(&ticket->repertoire->timings, &work->run, scheduler->moment.now);
+    if (!work->run.partial && work->run.row == ticket->row)
+        timings_observe_share(&ticket->repertoire->timings, ticket->row,
+                              work->run.gmacs / ticket->frame.gmacs[ticket->row]);
     if (ticket->decode_guess_ms > 0) {
         const double scale = work->decode_cpu_ms / (ticket->decode_guess_ms * scheduler->pace.drift);
         source->decode_scale += DECODE_GAIN * (MIN(scale, 4 * source->decode_scale) - source->decode_scale);

@@ -10,7 +10,7 @@ void repertoire_init(Repertoire *repertoire, const Tradeoffs *z, Pace *pace) {
     ranking_init(&repertoire->ranking, z);
     timings_init(&repertoire->timings, z, pace);
     for (int row = 0; row < z->count; row++)
-        repertoire->mean_gmacs[row] = (float)z->rows[row].gmacs;
+        repertoire->mean_gmacs[row] = (float)tradeoffs_worst_gmacs(z, row);
 }
 
 void scheduler_init(Scheduler *scheduler, int workers, size_t byte_capacity, const Moment *moment) {

@@ -20,9 +20,9 @@ typedef struct Source Source;
 typedef struct {
     Ranking ranking;
     Timings timings;
-    float mean_gmacs[TRADEOFFS_MAX_ROWS];
-    int slot;        // Budgets name a model by this.
-    bool is_retired; // It takes no more frames, and budgets now speak of its successor.
+    float mean_gmacs[TRADEOFFS_MAX_ROWS]; // As in FrameCosts, for the profiled frames.
+    int slot;                             // Budgets name a model by this.
+    bool is_retired;                      // It takes no more frames, and budgets now speak of its successor.
 } Repertoire;
 
 // `z` and the scheduler's pace must outlast it.

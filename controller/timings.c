@@ -11,11 +11,20 @@
 #define FADE_MS 4000.0
 // An estimate may be this far out, so a row that loses by less is still timed.
 #define ESTIMATE_DOUBT 1.3
+// A cascade learns this share of each frame's cost, and forgets this much with each frame of another row.
+#define SHARE_GAIN 0.02
+#define SHARE_FADE 0.002
+
+static double profiled_share(const Tradeoffs *z, int row) {
+    return z->rows[row].cascade ? z->rows[row].gmacs / z->rows[row].worst_gmacs : 1;
+}
 
 void timings_init(Timings *timings, const Tradeoffs *z, Pace *pace) {
     *timings = (Timings){.z = z, .pace = pace};
-    for (int row = 0; row < z->count; row++)
+    for (int row = 0; row < z->count; row++) {
         timings->ms_per_gmac[row] = tradeoffs_precision_weight(z, row);
+        timings->usual_share[row] = profiled_share(z, row);
+    }
 }
 
 // How unlike two rows are. Precision matters most, then the amount of work.
@@ -69,6 +78,17 @@ void timings_observe(Timings *timings, const Observation *run, double now) {
     }
 }
 
+void timings_observe_share(Timings *timings, int row, double share) {
+    const Tradeoffs *z = timings->z;
+    for (int i = 0; z->cascade_count && i < z->count; i++) {
+        double *usual = &timings->usual_share[i];
+        // A cascade that became too dear to be chosen would otherwise never be tried again.
+        if (z->rows[i].cascade)
+            *usual += i == row ? SHARE_GAIN * (MIN(share, 1) - *usual)
+                               : SHARE_FADE * (profiled_share(z, i) - *usual);
+    }
+}
+
 void pace_relax(Pace *pace, double now) {
     if (now - pace->relaxed_at < STALE_AFTER_MS)
         return;
@@ -82,7 +102,8 @@ void pace_relax(Pace *pace, double now) {
 static bool might_be_chosen(const Timings *timings, int row) {
     const Tradeoffs *z = timings->z;
     for (int i = 0; i < z->count; i++)
-        if (timings_mean_ms(timings, i) * ESTIMATE_DOUBT < timings_mean_ms(timings, row) &&
+        if (!z->rows[i].cascade &&
+            timings_mean_ms(timings, i) * ESTIMATE_DOUBT < timings_mean_ms(timings, row) &&
             tradeoffs_quality(z, i) >= tradeoffs_quality(z, row))
             return false;
     return !tradeoffs_is_spare(z, row);

@@ -19,9 +19,11 @@ typedef struct {
     const Tradeoffs *z;
     Pace *pace;
     double ms_per_gmac[TRADEOFFS_MAX_ROWS];
-    bool warm[TRADEOFFS_MAX_ROWS];  // It has run once, which plans it and packs its weights.
-    bool timed[TRADEOFFS_MAX_ROWS]; // Otherwise its time is worked out from the nearest row that is.
-    double pool_speedup;            // Of all cores on one frame. 0 until it has been seen.
+    double
+        usual_share[TRADEOFFS_MAX_ROWS]; // Of its worst GMAC, that a frame takes lately. 1 but for cascades.
+    bool warm[TRADEOFFS_MAX_ROWS];       // It has run once, which plans it and packs its weights.
+    bool timed[TRADEOFFS_MAX_ROWS];      // Otherwise its time is worked out from the nearest row that is.
+    double pool_speedup;                 // Of all cores on one frame. 0 until it has been seen.
 } Timings;
 
 // One run from pixels to boxes.
@@ -37,6 +39,9 @@ typedef struct {
 void timings_init(Timings *timings, const Tradeoffs *z, Pace *pace);
 void timings_observe(Timings *timings, const Observation *run, double now);
 
+// Follows how much of a cascade's worst cost its frames take: a busy scene passes fewer gates.
+void timings_observe_share(Timings *timings, int row, double share);
+
 // Lets old news of a slow CPU fade. Otherwise a node that refused every frame would never learn better.
 void pace_relax(Pace *pace, double now);
 
@@ -48,7 +53,7 @@ void timings_snapshot(const Timings *timings, Tradeoffs *z);
 
 // The nominal time of a row for the frames that it was profiled on.
 static inline double timings_mean_ms(const Timings *timings, int row) {
-    return timings->ms_per_gmac[row] * timings->z->rows[row].gmacs;
+    return timings->ms_per_gmac[row] * timings->usual_share[row] * tradeoffs_worst_gmacs(timings->z, row);
 }
 
 // Clock time for each nominal millisecond.

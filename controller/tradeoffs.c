@@ -19,6 +19,27 @@ OfframpStatus tradeoffs_add(Tradeoffs *z, int exit, int size, const char *precis
     return OFFRAMP_OK;
 }
 
+static bool may_follow(const Path *earlier, const Path *later) {
+    return strcmp(earlier->precision, later->precision) == 0 &&
+           (earlier->size == later->size ? earlier->exit < later->exit : earlier->size < later->size);
+}
+
+OfframpStatus tradeoffs_add_cascade(Tradeoffs *z, const Cascade *cascade, TradeoffRow **row) {
+    if (z->cascade_count == MAX_CASCADES)
+        return FAIL(OFFRAMP_TOO_LARGE, "the model has more than %d cascades", MAX_CASCADES);
+    const Stage *last = &cascade->stages[cascade->count - 1];
+    for (const Stage *stage = cascade->stages; stage < last; stage++)
+        if (!may_follow(&z->rows[stage[0].row].path, &z->rows[stage[1].row].path))
+            return FAIL(OFFRAMP_INVALID, "in a cascade, %s cannot follow %s", z->rows[stage[1].row].id,
+                        z->rows[stage[0].row].id);
+    const Path path = z->rows[last->row].path;
+    TRY(tradeoffs_add(z, path.exit, path.size, path.precision, row));
+    z->cascades[z->cascade_count++] = *cascade;
+    (*row)->cascade = z->cascade_count;
+    snprintf((*row)->id, sizeof(*row)->id, "cascade%d", z->cascade_count);
+    return OFFRAMP_OK;
+}
+
 OfframpStatus tradeoffs_find(const Tradeoffs *z, const char *id, int *row) {
     for (*row = 0; *row < z->count; ++*row)
         if (strcmp(z->rows[*row].id, id) == 0)
@@ -33,7 +54,7 @@ OfframpStatus tradeoffs_find(const Tradeoffs *z, const char *id, int *row) {
 int tradeoffs_row_of(const Tradeoffs *z, const Path *path) {
     for (int i = 0; i < z->count; i++) {
         const Path *other = &z->rows[i].path;
-        if (other->exit == path->exit && other->size == path->size &&
+        if (!z->rows[i].cascade && other->exit == path->exit && other->size == path->size &&
             strcmp(other->precision, path->precision) == 0)
             return i;
     }
@@ -59,7 +80,8 @@ static int best_within(const Tradeoffs *z, int size_limit, bool with_spares) {
         const double quality = tradeoffs_quality(z, i);
         const bool better = best == NO_ROW || quality > best_quality ||
                             (quality == best_quality && z->rows[i].gmacs < z->rows[best].gmacs);
-        if (better && z->rows[i].path.size <= size_limit && (with_spares || !tradeoffs_is_spare(z, i))) {
+        if (better && !z->rows[i].cascade && z->rows[i].path.size <= size_limit &&
+            (with_spares || !tradeoffs_is_spare(z, i))) {
             best = i;
             best_quality = quality;
         }
@@ -84,8 +106,8 @@ double tradeoffs_precision_weight(const Tradeoffs *z, int row) {
 
 bool tradeoffs_is_spare(const Tradeoffs *z, int row) {
     const Path *path = &z->rows[row].path;
-    for (int i = 0; i < z->count; i++)
-        if (z->rows[i].path.exit == path->exit && z->rows[i].path.size == path->size &&
+    for (int i = 0; i < z->count && !z->rows[row].cascade; i++)
+        if (!z->rows[i].cascade && z->rows[i].path.exit == path->exit && z->rows[i].path.size == path->size &&
             tradeoffs_precision_weight(z, i) < tradeoffs_precision_weight(z, row) &&
             tradeoffs_quality(z, i) >= tradeoffs_quality(z, row) - 0.01)
             return true;

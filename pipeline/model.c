@@ -41,8 +41,27 @@ OfframpInput pipeline_model_input(const PipelineModel *model, int row) {
     return input;
 }
 
+OfframpStatus pipeline_model_cost_of_stages(const PipelineModel *model, const Stage *stages, int count,
+                                            int width, int height, OfframpCost *cost) {
+    *cost = (OfframpCost){0};
+    for (int i = 0; i < count;) {
+        const OfframpInput input = pipeline_model_input(model, stages[i].row);
+        uint32_t exits = 0;
+        for (; i < count && model->z.rows[stages[i].row].path.size == input.size; i++)
+            exits |= 1U << (model->z.rows[stages[i].row].path.exit - 1);
+        OfframpCost part;
+        TRY(offramp_model_cost_of_exits(model->engine, &input, width, height, exits, &part));
+        cost->macs += part.macs;
+        cost->parameters = MAX(cost->parameters, part.parameters);
+    }
+    return OFFRAMP_OK;
+}
+
 OfframpStatus pipeline_model_cost(const PipelineModel *model, int row, int width, int height,
                                   OfframpCost *cost) {
+    const Cascade *cascade = tradeoffs_cascade(&model->z, row);
+    if (cascade)
+        return pipeline_model_cost_of_stages(model, cascade->stages, cascade->count, width, height, cost);
     const OfframpInput input = pipeline_model_input(model, row);
     return offramp_model_cost(model->engine, &input, width, height, model->z.rows[row].path.exit - 1, cost);
 }
@@ -66,11 +85,17 @@ static OfframpStatus add_paths(PipelineModel *model, int exit, int size,
 
 OfframpStatus pipeline_model_list_paths(PipelineModel *model, const int *sizes, int size_count,
                                         const bool precisions[OFFRAMP_PRECISION_COUNT]) {
-    model->z.count = 0;
+    model->z.count = model->z.cascade_count = 0;
     model->z.metric[0] = model->z.data[0] = '\0';
     for (int exit = 1; exit <= model->info->exit_count; exit++)
         for (int i = 0; i < size_count; i++)
             TRY(add_paths(model, exit, sizes[i], precisions));
+    return OFFRAMP_OK;
+}
+
+OfframpStatus pipeline_model_add_cascade(PipelineModel *model, const Cascade *cascade, TradeoffRow **row) {
+    TRY(tradeoffs_add_cascade(&model->z, cascade, row));
+    model->score_maps[model->z.count - 1] = SCORE_MAP_IDENTITY;
     return OFFRAMP_OK;
 }
 

@@ -28,6 +28,9 @@ void pipeline_model_close(PipelineModel *model);
 OfframpStatus pipeline_model_list_paths(PipelineModel *model, const int *sizes, int size_count,
                                         const bool precisions[OFFRAMP_PRECISION_COUNT]);
 
+// As tradeoffs_add_cascade. Each stage maps its own scores. No worker may be using the model.
+OfframpStatus pipeline_model_add_cascade(PipelineModel *model, const Cascade *cascade, TradeoffRow **row);
+
 // Finds a path's row. If Z lacks one that the engine can run, it is added with an accuracy of NAN and its own
 // scores. No worker may be using the model.
 OfframpStatus pipeline_model_provide_path(PipelineModel *model, const char *id, int *row);
@@ -38,9 +41,13 @@ const char *pipeline_model_caveat(const PipelineModel *model);
 // The engine's terms for a row's size and precision.
 OfframpInput pipeline_model_input(const PipelineModel *model, int row);
 
-// What a row costs for a frame of this shape.
+// What a row costs for a frame of this shape. A cascade's cost is its worst.
 OfframpStatus pipeline_model_cost(const PipelineModel *model, int row, int width, int height,
                                   OfframpCost *cost);
+
+// The same for a cascade's first stages. Parameters are those of the size that uses most.
+OfframpStatus pipeline_model_cost_of_stages(const PipelineModel *model, const Stage *stages, int count,
+                                            int width, int height, OfframpCost *cost);
 
 // Fails, with the remedy, unless the model can run at this precision here.
 OfframpStatus pipeline_model_check_precision(const PipelineModel *model, OfframpPrecision precision);

@@ -33,6 +33,8 @@ ApiResult *reply_result(Region *region, const PipelineModel *model, const Frame 
     result->width = frame->whole_width;
     result->height = frame->whole_height;
     result->path = (char *)model->z.rows[row].id;
+    if (answer->stage && !(result->stage = region_string(region, answer->stage)))
+        return NULL;
     result->reason = (char *)reason;
     if (tradeoffs_know_accuracy(&model->z) && !isnan(model->z.rows[row].accuracy))
         API_SET(result, profiled_accuracy, (float)model->z.rows[row].accuracy);
@@ -42,6 +44,18 @@ ApiResult *reply_result(Region *region, const PipelineModel *model, const Frame 
     cost->joules = (float)(cost->ms * 1e-3 * DEFAULT_WATTS_PER_CORE);
     cost->energy_source = "estimated";
     return result;
+}
+
+static bool add_stages(Region *region, const Tradeoffs *z, int row, ApiPath *path) {
+    const Cascade *cascade = tradeoffs_cascade(z, row);
+    API_SET(path, worst_gmacs, (float)z->rows[row].worst_gmacs);
+    path->n_stages = (size_t)cascade->count;
+    path->stages = API_NEW_LIST(region, stage, cascade->count);
+    for (int i = 0; path->stages && i < cascade->count; i++) {
+        path->stages[i]->path = (char *)z->rows[cascade->stages[i].row].id;
+        path->stages[i]->share = cascade->stages[i].share;
+    }
+    return path->stages != NULL;
 }
 
 ApiTradeoffs *reply_tradeoffs(Region *region, const Tradeoffs *z, double watts_per_core) {
@@ -65,6 +79,8 @@ ApiTradeoffs *reply_tradeoffs(Region *region, const Tradeoffs *z, double watts_p
         path->precision = (char *)row->path.precision;
         path->gmacs = (float)row->gmacs;
         path->parameters = row->parameters;
+        if (row->cascade && !add_stages(region, z, i, path))
+            return NULL;
         API_SET(path, frontier, tradeoffs_on_frontier(z, i));
         if (tradeoffs_know_accuracy(z))
             API_SET(path, accuracy, (float)row->accuracy);

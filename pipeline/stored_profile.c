@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #include "base/fail.h"
+#include "pipeline/stored_cascades.h"
 
 #define PROFILE_KEY "offramp.profile"
 #define PROFILE_FIELDS "{s:i, s:s, s:s, s:o}"
 
-enum { PROFILE_VERSION = 1, WRITTEN_DIGITS = 6 };
+// Nine digits bring a float back exactly, so a gate decides as it did when it was measured.
+enum { PROFILE_VERSION = 1, WRITTEN_DIGITS = 9 };
 
 static OfframpStatus read_row(json_t *json, PipelineModel *model) {
     int exit, size;
@@ -55,6 +57,7 @@ static OfframpStatus read_profile(json_t *json, PipelineModel *model) {
         return FAIL(OFFRAMP_INVALID, "%s", error.text);
     for (size_t i = 0; i < json_array_size(paths); i++)
         TRY(read_row(json_array_get(paths, i), model));
+    TRY(stored_cascades_read(json_object_get(json, "cascades"), model));
     if (model->z.count > 0) {
         snprintf(model->z.metric, sizeof model->z.metric, "%s", metric);
         snprintf(model->z.data, sizeof model->z.data, "%s", data);
@@ -80,6 +83,8 @@ static json_t *rows_to_json(const PipelineModel *model) {
     json_t *paths = json_array();
     for (int i = 0; i < model->z.count; i++) {
         const TradeoffRow *row = &model->z.rows[i];
+        if (row->cascade)
+            continue;
         json_t *path =
             json_pack("{s:i, s:i, s:s, s:f, s:I, s:f, s:f, s:f}", "exit", row->path.exit, "size",
                       row->path.size, "precision", row->path.precision, "gmacs", row->gmacs, "parameters",
@@ -96,7 +101,8 @@ static json_t *rows_to_json(const PipelineModel *model) {
 OfframpStatus stored_profile_write(PipelineModel *model) {
     json_t *json = json_pack(PROFILE_FIELDS, "version", PROFILE_VERSION, "metric", model->z.metric, "data",
                              model->z.data, "paths", rows_to_json(model));
-    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(WRITTEN_DIGITS));
+    const bool is_whole = json_object_set_new(json, "cascades", stored_cascades_write(&model->z)) == 0;
+    char *text = is_whole ? json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(WRITTEN_DIGITS)) : NULL;
     json_decref(json);
     const OfframpStatus status =
         text ? offramp_model_set_metadata(model->engine, PROFILE_KEY, text) : FAIL_NO_MEMORY();

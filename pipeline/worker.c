@@ -8,13 +8,9 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "engine/vision/decode.h"
+#include "pipeline/cascade.h"
+#include "pipeline/evidence.h"
 #include "pipeline/sample.h"
-
-// A path's cost depends on the frame's shape, and working it out walks the graph. A camera keeps its shape.
-typedef struct {
-    int width, height;
-    double gmacs;
-} KnownCost;
 
 struct PipelineWorker {
     const PipelineModel *model;
@@ -33,13 +29,14 @@ struct PipelineWorker {
     OfframpDetection *detections;
     int capacity;
     KnownCost costs[TRADEOFFS_MAX_ROWS];
+    CascadeWalk walk;
 };
 
 OfframpStatus pipeline_worker_create(const PipelineModel *model, PipelineWorker **worker) {
     PipelineWorker *created = calloc(1, sizeof *created);
     if (!created)
         return FAIL_NO_MEMORY();
-    created->model = model;
+    created->model = created->walk.model = model;
     OfframpStatus status = offramp_decoder_create(&created->decoder);
     if (status == OFFRAMP_OK)
         status = offramp_session_create(model->engine, &created->session);
@@ -66,7 +63,9 @@ void pipeline_worker_trim(PipelineWorker *worker) {
 }
 
 static OfframpStatus row_gmacs(PipelineWorker *worker, int row, double *gmacs) {
-    const int width = worker->image.width, height = worker->image.height;
+    // A classifier fills its input, whatever the frame's shape.
+    const bool fills = worker->model->info->task == OFFRAMP_CLASSIFIER;
+    const int width = fills ? 1 : worker->image.width, height = fills ? 1 : worker->image.height;
     KnownCost *known = &worker->costs[row];
     if (known->width != width || known->height != height) {
         OfframpCost cost;
@@ -151,6 +150,16 @@ static OfframpStatus translate(PipelineWorker *worker, const OfframpDetections *
     return OFFRAMP_OK;
 }
 
+static OfframpStatus run_with_evidence(PipelineWorker *worker, const OfframpRun *run,
+                                       OfframpDetections *found, Evidence *evidence) {
+    const OfframpRun widened = evidence_widen(worker->model->info, *run);
+    TRY(offramp_session_run(worker->session, &widened, found));
+    const float scale = (float)worker->input.size / (float)MAX(worker->image.width, worker->image.height);
+    *evidence = evidence_read(worker->model->info, found, scale);
+    evidence_narrow(run, found);
+    return OFFRAMP_OK;
+}
+
 static OfframpStatus infer(PipelineWorker *worker, const OfframpInput *input, PipelineAnswer *answer) {
     const PipelineRun *run = &worker->run;
     TRY(begin(worker, input));
@@ -166,7 +175,9 @@ static OfframpStatus infer(PipelineWorker *worker, const OfframpInput *input, Pi
                                    .context = worker};
     OfframpDetections found;
     worker->progress = 0;
-    const OfframpStatus status = offramp_session_run(worker->session, &engine_run, &found);
+    const OfframpStatus status = run->wants_evidence
+                                     ? run_with_evidence(worker, &engine_run, &found, &answer->evidence)
+                                     : offramp_session_run(worker->session, &engine_run, &found);
     const double share = status == OFFRAMP_OK ? 1 : worker->progress;
     worker->gmacs_done += share * fmax(answer->gmacs - worker->gmacs_done, 0);
     return status == OFFRAMP_OK ? translate(worker, &found, answer) : status;
@@ -174,6 +185,13 @@ static OfframpStatus infer(PipelineWorker *worker, const OfframpInput *input, Pi
 
 OfframpStatus pipeline_run_again(PipelineWorker *worker, const PipelineRun *run, PipelineAnswer *answer) {
     *answer = (PipelineAnswer){0};
+    if (worker->model->z.rows[run->row].cascade)
+        return cascade_run(&worker->walk, worker, &worker->frame, run, answer);
+    if (run->row == cascade_row_in_hand(&worker->walk)) {
+        *answer = worker->walk.in_hand;
+        return OFFRAMP_OK;
+    }
+    worker->walk.is_interrupted = false;
     worker->run = *run;
     const OfframpInput input = pipeline_model_input(worker->model, run->row);
     const double start = clock_ms();
@@ -190,10 +208,13 @@ OfframpStatus pipeline_run(PipelineWorker *worker, const Frame *frame, const Pip
                            PipelineAnswer *answer) {
     worker->frame = *frame;
     worker->reduction = worker->input.size = 0;
+    worker->walk.is_interrupted = false;
     return pipeline_run_again(worker, run, answer);
 }
 
 int pipeline_passed_exit(const PipelineWorker *worker) {
+    if (cascade_row_in_hand(&worker->walk) != NO_ROW)
+        return cascade_row_in_hand(&worker->walk);
     const PipelineModel *model = worker->model;
     Path path = model->z.rows[worker->run.row].path;
     while (worker->input.size > 0 && --path.exit >= 1) {

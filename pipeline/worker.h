@@ -25,20 +25,23 @@ typedef struct {
     OfframpPool *pool;
     bool (*should_stop)(void *context, float progress);
     void *context;
+    bool wants_evidence; // For a gate. Only a plain row gives it.
 } PipelineRun;
 
 typedef struct {
     // By falling score, in pixels of the upright frame. They last until the worker's next use.
     const OfframpDetection *detections;
     int count;
-    double gmacs;     // What the path costs for this frame's shape.
-    double decode_ms; // Of this call, on the wall clock.
-    double run_ms;    // The same, from pixels to boxes.
-    bool decoded;     // After a failure, false means that the frame was at fault and not the model.
+    double gmacs;      // What the path costs for this frame's shape, or a cascade as far as it went.
+    double decode_ms;  // Of this call, on the wall clock.
+    double run_ms;     // The same, from pixels to boxes.
+    bool decoded;      // After a failure, false means that the frame was at fault and not the model.
+    const char *stage; // For a cascade, the id of the path whose answer this is. Otherwise NULL.
+    Evidence evidence;
 } PipelineAnswer;
 
-// Decodes a frame at the scale that the path needs, and runs the path. It gives OFFRAMP_CANCELLED if
-// `should_stop` said so; the times in `answer` are filled in then too.
+// Decodes a frame at the scale that the path needs, and runs the path or cascade. It gives OFFRAMP_CANCELLED
+// if `should_stop` said so; the times in `answer` are filled in then too.
 OfframpStatus pipeline_run(PipelineWorker *worker, const Frame *frame, const PipelineRun *run,
                            PipelineAnswer *answer);
 
@@ -47,7 +50,7 @@ OfframpStatus pipeline_run(PipelineWorker *worker, const Frame *frame, const Pip
 OfframpStatus pipeline_run_again(PipelineWorker *worker, const PipelineRun *run, PipelineAnswer *answer);
 
 // After a cancelled run: the row of the latest exit that the run had passed, or NO_ROW. Only that exit's head
-// is left for pipeline_run_again to compute.
+// is left for pipeline_run_again to compute, and nothing if it is a stage that a cascade had finished.
 int pipeline_passed_exit(const PipelineWorker *worker);
 
 // Times a row from pixels to boxes on the calling thread: the least of `runs` runs on the sample photo, after

@@ -26,8 +26,9 @@ CostTable *cost_table_create(const PipelineModel *model) {
     for (int row = 0; row < model->z.count; row++) {
         // Rows that differ only in precision share their costs.
         const Path *path = &model->z.rows[row].path;
-        for (int twin = 0; twin < row; twin++)
-            if (model->z.rows[twin].path.exit == path->exit && model->z.rows[twin].path.size == path->size)
+        for (int twin = 0; twin < row && !model->z.rows[row].cascade; twin++)
+            if (!model->z.rows[twin].cascade && model->z.rows[twin].path.exit == path->exit &&
+                model->z.rows[twin].path.size == path->size)
                 table->gmacs[row] = table->gmacs[twin];
         if (!table->gmacs[row])
             table->gmacs[row] = REGION_NEW(&table->region, _Atomic float, path->size / SIDE_STEP + 2);

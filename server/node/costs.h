@@ -4,7 +4,7 @@
 
 #include "pipeline/worker.h"
 
-// Each path's GMAC by a frame's proportions. It fills as shapes are seen, and any thread may use it.
+// Each row's worst GMAC by a frame's proportions. It fills as shapes are seen, and any thread may use it.
 typedef struct CostTable CostTable;
 
 CostTable *cost_table_create(const PipelineModel *model);

@@ -63,7 +63,8 @@ static int chosen_row(Simulation *sim, const Terms scopes[3]) {
         scheduler_set_budget(scheduler, &sim->repertoire, i ? &sim->cameras[0].source : NULL, &budget);
     }
     Ticket ticket = {&sim->cameras[0].source, scopes[2], &sim->repertoire,
-                     .frame = {sim->repertoire.mean_gmacs, LONG_SIDE, 0}, .arrived_at = sim->moment.now};
+                     .frame = {sim->repertoire.mean_gmacs, .long_side = LONG_SIDE},
+                     .arrived_at = sim->moment.now};
     double unused;
     const OfframpStatus status = scheduler_admit(scheduler, &ticket, &unused);
     if (status == OFFRAMP_IMPOSSIBLE)
