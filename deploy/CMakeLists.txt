@@ -1,6 +1,6 @@
 # All that `cmake --install` needs.
 add_custom_target(product)
-add_dependencies(product offramp offramp_shared)
+add_dependencies(product offramp offrampctl offramp_shared)
 
 configure_file(install_model.cmake.in install_model.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_model.cmake)
