@@ -20,8 +20,6 @@ set(CPACK_PACKAGE_CONTACT "The Offramp authors")
 set(CPACK_PACKAGE_DESCRIPTION "A server that picks, for each frame, the most accurate path through its model
 that fits a budget of time, CPU or energy. The default model is included.")
 set(CPACK_STRIP_FILES ON)
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION video)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
