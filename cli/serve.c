@@ -2,8 +2,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/numbers.h"
@@ -17,6 +19,7 @@
 
 // One thread can read the requests of about this many workers.
 enum { WORKERS_PER_HTTP_THREAD = 8 };
+enum { MOST_HTTP_CONNECTIONS = 2048, MOST_GRPC_CONNECTIONS = 1024 };
 
 static const Section sections[] = {
     {"budget", BUDGET_KIND, API_TYPE(budget), .is_single = true},
@@ -29,6 +32,7 @@ static const Section sections[] = {
 
 typedef struct {
     const char *address, *grpc_address, *open_detection, *peer_ca_file;
+    double drain_seconds; // Negative to go by the probes.
     CommonOptions common;
     Settings settings;
     Secrets secrets;
@@ -81,11 +85,22 @@ static OfframpStatus listen_for_grpc(Service *service) {
     return OFFRAMP_OK;
 }
 
+// A quarter of the files that may be open are kept for the disk, cameras and peers.
+static void share_out_files(Service *service) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    service->listener.most_connections = (int)MIN(files.rlim_max / 2, MOST_HTTP_CONNECTIONS);
+    service->grpc_listener.most_connections = (int)MIN(files.rlim_max / 4, MOST_GRPC_CONNECTIONS);
+}
+
 static OfframpStatus open_ports(Service *service) {
     TRY(listener_open(service->address, &service->listener));
     TRY(listen_for_grpc(service));
     TRY(secrets_open_tls(&service->secrets, &service->listener.tls));
     service->grpc_listener.tls = service->listener.tls;
+    share_out_files(service);
     return OFFRAMP_OK;
 }
 
@@ -117,6 +132,20 @@ static OfframpStatus start_servers(Service *service) {
     return log_start(service->node, &service->listener);
 }
 
+// A balancer sends frames until its probe has failed. Ctrl-C, or a second signal, does not wait for that.
+static void await_stop(Service *service, const sigset_t *stops) {
+    int stop;
+    sigwait(stops, &stop);
+    LOG_INFO("stopping on SIG%s", sigabbrev_np(stop));
+    const double probed_ms = node_leave(service->node);
+    const double ms = service->drain_seconds < 0 ? probed_ms : service->drain_seconds * 1e3;
+    if (stop == SIGINT || ms == 0)
+        return;
+    LOG_INFO("no longer ready, and serving for %.1f s more", ms * 1e-3);
+    const struct timespec wait = timespec_of_ms(ms);
+    sigtimedwait(stops, NULL, &wait);
+}
+
 static OfframpStatus serve(Service *service) {
     // Blocked before any thread starts, so that only sigwait sees them.
     sigset_t stops;
@@ -142,9 +171,7 @@ static OfframpStatus serve(Service *service) {
     TRY(settings_store_keep(service->options.store));
     node_remove_unused_uploads(service->node);
     TRY(start_servers(service));
-    int stop;
-    sigwait(&stops, &stop);
-    LOG_INFO("stopping on SIG%s", sigabbrev_np(stop));
+    await_stop(service, &stops);
     return OFFRAMP_OK;
 }
 
@@ -152,7 +179,9 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     char host_name[HOST_NAME_MAX + 1] = "";
     gethostname(host_name, sizeof host_name - 1);
     int frame_megabytes = 256, results_megabytes = -1;
+    double stall_seconds = 30;
     Service service = {.address = "127.0.0.1:8640",
+                       .drain_seconds = -1,
                        .settings = {.sections = sections},
                        .options = {.name = host_name,
                                    .open_model = open_model,
@@ -183,6 +212,11 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
         {"tls-key", "FILE", "Its private key", .text = &service.secrets.tls_key_file},
         {"peer-ca", "FILE", "Certificates in PEM to trust for peers (default: the system's)",
          .text = &service.peer_ca_file},
+        {"drain-seconds", "S",
+         "After SIGTERM, fail /readyz and serve on (default: four of its probes, up to 8)",
+         .number = &service.drain_seconds, .max = 3600},
+        {"stall-seconds", "S", "Fail /healthz when work is stuck for this long (default: 30)",
+         .number = &stall_seconds, .min = 0.1, .max = 86400},
         {"frame-memory", "MB", "For request bodies and decoding (default: 256)", .integer = &frame_megabytes,
          .min = 40, .max = 1 << 20},
         {"results-size", "MB",
@@ -202,6 +236,7 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
     };
     OfframpStatus status =
         options_parse_more(command, options, argc, argv, settings_read, &service.settings, &service.common);
+    node->stall_ms = stall_seconds * 1e3;
     node->threads = options_threads(&service.common);
     node->frame_bytes = (size_t)frame_megabytes * 1000000;
     node->results_bytes = (int64_t)results_megabytes * 1000000;

@@ -26,7 +26,7 @@ static OfframpStatus server_live(ApiCall *call) {
     Inference__ServerLiveResponse *response = NEW_REPLY(call, server_live);
     if (!response)
         return FAIL_NO_MEMORY();
-    response->live = true;
+    response->live = node_check_health(call->node) == OFFRAMP_OK;
     return OFFRAMP_OK;
 }
 
@@ -34,7 +34,7 @@ static OfframpStatus server_ready(ApiCall *call) {
     Inference__ServerReadyResponse *response = NEW_REPLY(call, server_ready);
     if (!response)
         return FAIL_NO_MEMORY();
-    response->ready = !node_is_draining(call->node);
+    response->ready = node_check_readiness(call->node) == OFFRAMP_OK;
     return OFFRAMP_OK;
 }
 
@@ -56,7 +56,7 @@ static OfframpStatus model_ready(ApiCall *call) {
     if (!response)
         return FAIL_NO_MEMORY();
     ApiModel *model;
-    response->ready = !node_is_draining(call->node) &&
+    response->ready = node_check_readiness(call->node) == OFFRAMP_OK &&
                       find_model(call, request->name, request->version, &model) == OFFRAMP_OK;
     return OFFRAMP_OK;
 }

@@ -31,15 +31,21 @@ static OfframpStatus get(Exchange *exchange) {
     return OFFRAMP_OK;
 }
 
-// Clients read only the status.
+// Clients read only the status of these two.
+static void respond_with_liveness(Exchange *exchange) {
+    respond_with_message(exchange, exchange->call.reply);
+    if (!((Inference__ServerLiveResponse *)exchange->call.reply)->live)
+        exchange->code = MHD_HTTP_SERVICE_UNAVAILABLE;
+}
+
 static void respond_with_readiness(Exchange *exchange) {
     const bool is_ready = exchange->route.method == &kserve_methods[KSERVE_MODEL_READY]
                               ? ((Inference__ModelReadyResponse *)exchange->call.reply)->ready
                               : ((Inference__ServerReadyResponse *)exchange->call.reply)->ready;
     if (is_ready)
         respond_with_message(exchange, exchange->call.reply);
-    else if (node_is_draining(exchange->node))
-        respond_with_failure(exchange, OFFRAMP_BUSY, "the node is stopping");
+    else if (node_check_readiness(exchange->node) != OFFRAMP_OK)
+        respond_with_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "unavailable", offramp_error());
     else
         respond_with_failure(exchange, OFFRAMP_NOT_FOUND, "the node has no such model or version");
 }
@@ -118,7 +124,7 @@ static void respond_with_tensors(Exchange *exchange) {
 // A model's name takes all that it can of a path, so the longer patterns come first.
 static const Route routes[] = {
     {"GET", "/v2", ROLE_ANY_KEY, get, CALLS(SERVER_METADATA)},
-    {"GET", "/v2/health/live", ROLE_ANYONE, get, CALLS(SERVER_LIVE)},
+    {"GET", "/v2/health/live", ROLE_ANYONE, get, .respond = respond_with_liveness, CALLS(SERVER_LIVE)},
     {"GET", "/v2/health/ready", ROLE_ANYONE, get, .respond = respond_with_readiness, CALLS(SERVER_READY)},
     {"POST", "/v2/models/{model_name}/versions/{model_version}/infer", INFERS},
     {"POST", "/v2/models/{model_name}/infer", INFERS},

@@ -17,7 +17,7 @@ static Grpc__Health__V1__HealthCheckResponse__ServingStatus health_of(const ApiC
         is_known |= strcmp(service_name(i), name) == 0;
     if (!is_known)
         return HEALTH(SERVICE_UNKNOWN);
-    return node_is_draining(call->node) ? HEALTH(NOT_SERVING) : HEALTH(SERVING);
+    return node_check_readiness(call->node) == OFFRAMP_OK ? HEALTH(SERVING) : HEALTH(NOT_SERVING);
 }
 
 static OfframpStatus begin(ApiCall *call) {
@@ -34,12 +34,13 @@ static OfframpStatus check(ApiCall *call) {
     return OFFRAMP_OK;
 }
 
-// It needs no waking: the only change is that the node stops, and every feed is asked once more then.
+// It needs no waking, because the server's sweep asks every feed.
 static OfframpStatus next_change(ApiCall *call, Region *region, ProtobufCMessage **reply) {
     (void)region;
     Response *latest = call->reply;
-    *reply = latest->status == health_of(call) ? NULL : &latest->base;
-    latest->status = health_of(call);
+    const Grpc__Health__V1__HealthCheckResponse__ServingStatus health = health_of(call);
+    *reply = latest->status == health ? NULL : &latest->base;
+    latest->status = health;
     return OFFRAMP_OK;
 }
 

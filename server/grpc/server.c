@@ -12,7 +12,7 @@
 #include "base/fail.h"
 #include "server/grpc/state.h"
 
-enum { MOST_CONNECTIONS = 512, EVENTS = 64, SWEEP_MS = 5000, STOPPING_SWEEP_MS = 20, LAST_REPLIES_MS = 1000 };
+enum { EVENTS = 64, SWEEP_MS = 5000, RETRY_MS = 200, STOPPING_SWEEP_MS = 20, LAST_REPLIES_MS = 1000 };
 
 static void set_accepting(GrpcServer *server, bool is_accepting) {
     struct epoll_event event = {EPOLLIN, {.ptr = &server->listener}};
@@ -22,8 +22,31 @@ static void set_accepting(GrpcServer *server, bool is_accepting) {
         server->is_accepting = is_accepting;
 }
 
-// With no room, clients wait in the kernel until a connection closes or the next sweep.
+// Closes the connection that has had no call for longest. A client reconnects when it has one.
+static bool make_room(GrpcServer *server) {
+    Connection *connection, *idlest = NULL;
+    LIST_FOREACH(connection, &server->connections, link)
+        if (LIST_EMPTY(&connection->streams) && (!idlest || connection->used_at <= idlest->used_at))
+            idlest = connection;
+    if (!idlest)
+        return false;
+    connection_go_away(idlest);
+    connection_flush(idlest);
+    connection_close(idlest);
+    return true;
+}
+
+// Clients wait in the kernel until a connection closes or the next sweep.
+static void pause_accepting(GrpcServer *server) {
+    set_accepting(server, false);
+    server->sweep_at = fmin(server->sweep_at, clock_ms() + RETRY_MS);
+}
+
 static void accept_one(GrpcServer *server) {
+    if (server->connection_count >= server->most_connections && !make_room(server)) {
+        pause_accepting(server);
+        return;
+    }
     struct sockaddr_storage peer;
     socklen_t length = sizeof peer;
     const int socket =
@@ -31,13 +54,13 @@ static void accept_one(GrpcServer *server) {
     const bool has_no_files = socket < 0 && (errno == EMFILE || errno == ENFILE);
     if (socket >= 0)
         connection_open(server, socket, &peer);
-    if (has_no_files || server->connection_count >= MOST_CONNECTIONS)
-        set_accepting(server, false);
+    if (has_no_files)
+        pause_accepting(server);
     server->sweep_at = fmin(server->sweep_at, clock_ms() + SWEEP_MS);
 }
 
 static void resume_accepting(GrpcServer *server) {
-    set_accepting(server, isinf(server->close_at) && server->connection_count < MOST_CONNECTIONS);
+    set_accepting(server, isinf(server->close_at));
 }
 
 static void flush_or_close(GrpcServer *server, Connection *connection, bool must_close) {
@@ -49,7 +72,6 @@ static void flush_or_close(GrpcServer *server, Connection *connection, bool must
 
 // A stream with one request may still get its answer. Feeds and streams of frames have no end of their own.
 static void end_for_stop(Stream *stream) {
-    stream_advance(stream);
     if (stream->method && (stream->method->next || (stream->method->is_two_way && stream->call_count == 0)))
         stream_end(stream, GRPC_UNAVAILABLE, "the node is stopping");
 }
@@ -58,6 +80,8 @@ static void sweep_connection(GrpcServer *server, Connection *connection, double 
     const bool is_stopping = !isinf(server->close_at);
     Stream *stream;
     LIST_FOREACH(stream, &connection->streams, link) {
+        if (stream->method)
+            stream_advance(stream);
         if (is_stopping)
             end_for_stop(stream);
         server->sweep_at = fmin(server->sweep_at, stream_check_time(stream, now));
@@ -103,19 +127,21 @@ static void *serve(void *argument) {
         struct epoll_event events[EVENTS];
         const int wait_ms = isinf(server->sweep_at) ? -1 : (int)fmax(ceil(server->sweep_at - clock_ms()), 0);
         const int count = epoll_wait(server->poller, events, EVENTS, wait_ms);
-        bool has_mail = false;
+        bool has_mail = false, has_caller = false;
         for (int i = 0; i < count; i++) {
             void *ready = events[i].data.ptr;
             if (ready == &server->mailbox) {
                 has_mail = true;
             } else if (ready == &server->listener) {
-                accept_one(server);
+                has_caller = true;
             } else {
                 connection_read(ready);
                 flush_or_close(server, ready, false);
             }
         }
         // These come last, because they may close a connection that has an event above.
+        if (has_caller)
+            accept_one(server);
         if (has_mail)
             read_mail(server);
         if (clock_ms() >= server->sweep_at)
@@ -137,6 +163,7 @@ OfframpStatus grpc_server_start(Node *node, const Listener *listener, GrpcServer
         return FAIL_NO_MEMORY();
     server->node = node;
     server->tls = listener->tls;
+    server->most_connections = listener->most_connections;
     server->listener = listener->socket;
     server->poller = epoll_create1(EPOLL_CLOEXEC);
     server->sweep_at = server->close_at = INFINITY;

@@ -75,7 +75,7 @@ struct GrpcServer {
     Mailbox mailbox;
     Letter stop_letter;
     LIST_HEAD(, Connection) connections;
-    int connection_count, stream_count, running_calls;
+    int most_connections, connection_count, stream_count, running_calls;
     double sweep_at; // No later than any stream's deadline.
     double close_at; // INFINITY until it is stopping.
     uint8_t read_buffer[READ_BYTES];

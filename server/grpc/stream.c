@@ -280,5 +280,8 @@ double stream_check_time(Stream *stream, double now) {
         stream_end(stream, GRPC_DEADLINE_EXCEEDED, "the deadline passed");
     else if (is_silent && owes_bytes)
         stream_end(stream, GRPC_DEADLINE_EXCEEDED, "the rest of the request did not come");
+    else if (stream->incoming.reserved &&
+             node_check_slow_body(node_of(stream), stream->incoming.began_at) != OFFRAMP_OK)
+        fail(stream, OFFRAMP_BUSY, offramp_error());
     return stream->is_ending ? INFINITY : stream->deadline_at;
 }

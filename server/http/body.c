@@ -64,6 +64,7 @@ static OfframpStatus keep(Exchange *exchange, const char *bytes, size_t size) {
     TRY(check_size(exchange, exchange->received));
     if (spool_limit(exchange))
         return spool(exchange, bytes, size);
+    TRY(node_check_slow_body(exchange->node, exchange->call.frame.arrived_at));
     if (!exchange->is_authorized)
         TRY(count_unproven(exchange, size));
     if (exchange->received > exchange->capacity) {

@@ -10,7 +10,9 @@ typedef struct {
     int socket;
     char address[64]; // HOST:PORT, with the port that the system chose if 0 was asked for.
     bool is_loopback;
-    const Tls *tls; // NULL for plain text. Its opener sets it.
+    // Its opener sets these.
+    const Tls *tls; // NULL for plain text.
+    int most_connections;
 } Listener;
 
 // Connections wait in the kernel until a server takes the socket.

@@ -23,14 +23,22 @@ static OfframpStatus get_metrics(Exchange *exchange) {
     return OFFRAMP_OK;
 }
 
-static OfframpStatus get_health(Exchange *exchange) {
-    respond_with_text(exchange, "application/json", strdup("{\"status\":\"ok\"}\n"));
+static OfframpStatus respond_to_probe(Exchange *exchange, OfframpStatus status) {
+    if (status == OFFRAMP_OK)
+        respond_with_text(exchange, "application/json", strdup("{\"status\":\"ok\"}\n"));
+    else
+        respond_with_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           node_is_leaving(exchange->node) ? "stopping" : "stalled", offramp_error());
     return OFFRAMP_OK;
 }
 
+static OfframpStatus get_health(Exchange *exchange) {
+    return respond_to_probe(exchange, node_check_health(exchange->node));
+}
+
 static OfframpStatus get_readiness(Exchange *exchange) {
-    return node_is_draining(exchange->node) ? FAIL(OFFRAMP_BUSY, "the node is stopping")
-                                            : get_health(exchange);
+    node_note_probe(exchange->node);
+    return respond_to_probe(exchange, node_check_readiness(exchange->node));
 }
 
 static OfframpStatus get_openapi(Exchange *exchange) {
@@ -54,9 +62,9 @@ const Route pages[] = {
      .about = "A stream's last answered frame, with its boxes."},
     {"GET", "/metrics", ROLE_READ, get_metrics, .type = "text/plain", .about = "Metrics for Prometheus."},
     {"GET", "/healthz", ROLE_ANYONE, get_health, .type = "application/json",
-     .about = "Answers while the node runs."},
+     .about = "Gives 503 if the node's work has stopped making progress."},
     {"GET", "/readyz", ROLE_ANYONE, get_readiness, .type = "application/json",
-     .about = "Answers while the node takes frames, and gives 503 once it is stopping."},
+     .about = "The same, and 503 once the node is stopping."},
     {"GET", "/openapi.json", ROLE_ANY_KEY, get_openapi, .type = "application/json",
      .about = "This document."},
 };

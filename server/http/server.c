@@ -7,16 +7,20 @@
 #include "base/clock.h"
 #include "base/fail.h"
 #include "server/http/body.h"
+#include "server/http/connections.h"
 #include "server/http/guard.h"
 #include "server/http/linger.h"
 #include "server/http/routes.h"
 
-// The limit leaves room under the usual 1,024 open files. Half of a connection's memory is its read buffer.
-enum { MOST_CONNECTIONS = 960, CONNECTION_BYTES = 64 * 1024, IDLE_SECONDS = 60, LAST_REPLIES_MS = 1000 };
+// Half of a connection's memory is its read buffer.
+enum { CONNECTION_BYTES = 64 * 1024, IDLE_SECONDS = 60, LAST_REPLIES_MS = 1000 };
+// A body that has stopped coming holds memory, so it is given less time than an idle connection.
+enum { STALLED_BODY_SECONDS = 15 };
 
 struct HttpServer {
     Node *node;
     struct MHD_Daemon *daemon;
+    Connections connections;
     atomic_int
         unanswered; // Requests that have arrived whole. The daemon must not stop while one is suspended.
 };
@@ -34,9 +38,16 @@ static bool has_hung_up(DetectCall *call) {
     return poll(&peer, 1, 0) == 1;
 }
 
+static void set_timeout(struct MHD_Connection *connection, unsigned seconds) {
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+}
+
 static enum MHD_Result send_response(Exchange *exchange) {
     // A client that is slow to read must not hold its frame's memory.
     body_free(exchange);
+    // A client of a balancer that passes on whole connections then moves to another node.
+    if (exchange->response && node_is_leaving(exchange->node))
+        MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONNECTION, "close");
     return exchange->response ? MHD_queue_response(exchange->connection, exchange->code, exchange->response)
                               : MHD_NO;
 }
@@ -79,6 +90,7 @@ static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connecti
 static enum MHD_Result handle(HttpServer *server, Exchange *exchange) {
     exchange->is_handled = true;
     atomic_fetch_add(&server->unanswered, 1);
+    set_timeout(exchange->connection, IDLE_SECONDS);
     body_finish(exchange);
     const bool has_body = exchange->body_status == OFFRAMP_OK;
     const OfframpStatus status = has_body ? exchange->route.handle(exchange) : exchange->body_status;
@@ -99,9 +111,12 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     (void)version;
     HttpServer *server = context;
     Exchange *exchange = *state;
+    connections_touch(&server->connections, connection, exchange && *size == 0);
     if (!exchange)
         return begin(server, connection, path, method, state);
     if (*size > 0) {
+        if (exchange->received == 0)
+            set_timeout(connection, STALLED_BODY_SECONDS);
         const bool goes_on = body_add(exchange, bytes, *size);
         *size = 0;
         return goes_on ? MHD_YES : MHD_NO;
@@ -114,11 +129,11 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 static void on_request_end(void *context, struct MHD_Connection *connection, void **state,
                            enum MHD_RequestTerminationCode why) {
-    (void)connection;
     HttpServer *server = context;
     Exchange *exchange = *state;
     if (!exchange)
         return;
+    connections_touch(&server->connections, connection, false);
     if (exchange->refused_early && why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         linger_on(exchange->socket);
     if (exchange->is_handled)
@@ -139,8 +154,8 @@ OfframpStatus http_server_start(Node *node, const Listener *listener, int thread
     server->node = node;
     const Tls *tls = listener->tls;
     const struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
+        // Each thread gets a share of this, and none must be the one to refuse.
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(listener->most_connections + 1) * threads, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0, NULL},
@@ -150,10 +165,13 @@ OfframpStatus http_server_start(Node *node, const Listener *listener, int thread
         {MHD_OPTION_END, 0, NULL},
     };
     server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0),
+        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+                             (tls ? MHD_USE_TLS : 0),
                          0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end,
-                         server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    if (!server->daemon) {
+                         server, MHD_OPTION_NOTIFY_CONNECTION, connections_notify, &server->connections,
+                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon || !connections_start(&server->connections, listener, server->daemon)) {
+        MHD_stop_daemon(server->daemon);
         free(server);
         return FAIL(OFFRAMP_SYSTEM, "cannot start serving HTTP on %s", listener->address);
     }
@@ -164,6 +182,7 @@ OfframpStatus http_server_start(Node *node, const Listener *listener, int thread
 void http_server_stop(HttpServer *server) {
     if (!server)
         return;
+    connections_stop(&server->connections);
     const double end = clock_ms() + LAST_REPLIES_MS;
     while (atomic_load(&server->unanswered) > 0 && clock_ms() < end)
         usleep(1000);

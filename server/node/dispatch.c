@@ -69,6 +69,7 @@ static double start_frames(Node *node) {
         }
         atomic_store(&worker->may_pool, job->ticket.pooled);
         atomic_store(&worker->must_yield, false);
+        worker->started_at = node->scheduler.moment.now;
         atomic_store(&worker->job, job);
         sem_post(&worker->wake);
     }

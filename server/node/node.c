@@ -64,8 +64,10 @@ static OfframpStatus start(Node *node) {
     TRY(make_workers(node));
     TRY(models_restore(node));
     TRY(budgets_restore(node));
-    for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++)
+    for (Worker *worker = node->workers; worker < node->workers + node->options.threads; worker++) {
         TRY(start_thread(&worker->thread, &worker->has_thread, worker_run, worker));
+        pthread_setname_np(worker->thread, "worker");
+    }
     TRY(start_thread(&node->alarm_thread, &node->has_alarm_thread, alarm_run, node));
     return start_thread(&node->keeper_thread, &node->has_keeper_thread, keeper_run, node);
 }
@@ -76,6 +78,8 @@ OfframpStatus node_open(const NodeOptions *options, Node **opened) {
         return FAIL_NO_MEMORY();
     node->options = *options;
     node->alarm_at = INFINITY;
+    node->probed_at = -INFINITY;
+    atomic_init(&node->starved_at, -INFINITY);
     pthread_mutex_init(&node->lock, NULL);
     pthread_mutex_init(&node->settings_lock, NULL);
     pthread_mutex_init(&node->swap_lock, NULL);

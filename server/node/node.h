@@ -34,12 +34,23 @@ typedef struct {
     Streams *streams;
     Peers *peers;
     MeterOptions meter;
+    double stall_ms;       // Work that makes no progress for this long fails the probes.
     int64_t results_bytes; // Negative for the default.
     MqttOptions mqtt;
 } NodeOptions;
 
 // Returns once the path that most frames get has run. What the options point at must outlast it.
 OfframpStatus node_open(const NodeOptions *options, Node **opened);
+
+// The first step of stopping: it fails readiness and serves on. Returns how long a balancer needs to notice,
+// going by node_note_probe, which is 0 if nothing probes.
+double node_leave(Node *node);
+bool node_is_leaving(const Node *node);
+void node_note_probe(Node *node);
+
+// Each fails with the cause.
+OfframpStatus node_check_health(Node *node);
+OfframpStatus node_check_readiness(Node *node);
 
 // Refuses new frames, and returns when those that it had are done. Any that need too long are cancelled.
 void node_drain(Node *node);
@@ -60,6 +71,10 @@ void node_close(Node *node);
 // A transport reserves a body's bytes as they come, and releases them when it frees the body.
 OfframpStatus node_reserve_bytes(Node *node, size_t bytes);
 void node_release_bytes(Node *node, size_t bytes);
+
+// Fails for a body that is still coming long after it began, while other frames are refused for lack of
+// memory.
+OfframpStatus node_check_slow_body(const Node *node, double began_at);
 
 // One frame. Until `done` is called, it and all that it points at belong to the node.
 typedef struct DetectCall {

@@ -29,8 +29,7 @@ static OfframpStatus add_offer(Node *node, ServedModel *model, Region *region, A
 }
 
 OfframpStatus node_offers(Node *node, Region *region, ApiOffers **reply) {
-    if (node_is_draining(node))
-        return FAIL(OFFRAMP_BUSY, "the node is stopping");
+    TRY(node_check_readiness(node));
     ApiOffers *list = *reply = API_NEW(region, offers);
     if (!list || !(list->offers = REGION_NEW(region, ApiOffer *, MAX_MODELS)))
         return FAIL_NO_MEMORY();

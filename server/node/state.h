@@ -59,6 +59,7 @@ typedef struct {
     _Atomic(Job *) job;
     Scope *audited; // Whose answer it is checking, if it is.
     double audit_ms;
+    double started_at; // Its latest frame.
     // What the scheduler wants of the run, which reads them between steps with no lock.
     atomic_bool may_pool, must_yield;
 } Worker;
@@ -74,7 +75,8 @@ struct Node {
     Moment opened;
 
     atomic_size_t frame_bytes;
-    atomic_bool is_draining, is_cancelling, is_closing;
+    _Atomic double starved_at; // When a frame last found no memory.
+    atomic_bool is_leaving, is_draining, is_cancelling, is_closing;
 
     // Taken first of all, and held while a model is loaded and swapped.
     pthread_mutex_t swap_lock;
@@ -96,6 +98,7 @@ struct Node {
     STAILQ_HEAD(, Job) ended; // Their calls are told once the lock is free.
     int slot_to_time;         // How far the first worker has come in timing paths. Only that worker uses it.
     Metrics metrics;
+    double probed_at, probe_gap_ms;
 
     int alarm; // A timerfd, for frames that expire or that a ceiling holds back.
     double alarm_at;

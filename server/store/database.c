@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fail.h"
+#include "base/numbers.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -14,8 +15,27 @@ OfframpStatus database_check(sqlite3 *database, int code) {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return OFFRAMP_OK;
     const char *path = database ? sqlite3_db_filename(database, "main") : NULL;
-    return FAIL(OFFRAMP_SYSTEM, "%s: %s", path && *path ? path : "the node's state",
-                sqlite3_errmsg(database));
+    return FAIL(OFFRAMP_SYSTEM, "%s: %s%s", path && *path ? path : "the node's state",
+                sqlite3_errmsg(database), database_is_damaged(database) ? "; " DAMAGE_REMEDY : "");
+}
+
+// Our statements are fixed, so one that SQLite cannot make sense of has met a damaged schema.
+bool database_is_damaged(sqlite3 *database) {
+    const int code = sqlite3_errcode(database);
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+}
+
+OfframpStatus database_set_aside(const char *folder, const char *name) {
+    static const char *const endings[] = {"-wal", ""};
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+        char from[PATH_MAX], to[PATH_MAX];
+        snprintf(from, sizeof from, "%s/%s%s", folder, name, endings[i]);
+        snprintf(to, sizeof to, "%s/%s.damaged%s", folder, name, endings[i]);
+        unlink(to);
+        if (rename(from, to) != 0 && errno != ENOENT)
+            return FAIL(OFFRAMP_SYSTEM, "cannot set the damaged %s aside: %m", from);
+    }
+    return OFFRAMP_OK;
 }
 
 OfframpStatus database_execute(sqlite3 *database, const char *sql) {

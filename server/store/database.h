@@ -3,8 +3,11 @@
 #define OFFRAMP_SERVER_STORE_DATABASE_H
 
 #include <sqlite3.h>
+#include <stdbool.h>
 
 #include "base/status.h"
+
+#define DAMAGE_REMEDY "restore the file from a backup, or move it away and start the node without it"
 
 // Opens a file of a folder that has been claimed, or a database in memory if `folder` is NULL. A new one gets
 // `schema`, and one of a newer format is refused. It is in WAL mode, and a commit waits for the disk. The
@@ -17,6 +20,12 @@ OfframpStatus database_open_temporary(const char *folder, const char *name, cons
 
 // Turns a result code into a status that names the file.
 OfframpStatus database_check(sqlite3 *database, int code);
+
+// Whether the latest call failed for what the file holds.
+bool database_is_damaged(sqlite3 *database);
+
+// Renames a file that is closed, and its WAL, to NAME.damaged.
+OfframpStatus database_set_aside(const char *folder, const char *name);
 
 OfframpStatus database_execute(sqlite3 *database, const char *sql);
 OfframpStatus database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/timestamp.h"
 #include "server/store/database.h"
@@ -361,17 +362,30 @@ static OfframpStatus start(ResultFile *file, const char *folder, bool is_tempora
     return extent_read(file->statements[SQL_EXTENT], &file->extent);
 }
 
+static void disconnect(ResultFile *file) {
+    statements_finalize(file->statements, SQL_COUNT);
+    sqlite3_close(file->database);
+}
+
 OfframpStatus result_file_open(const char *folder, bool is_temporary, int64_t most_bytes,
                                ResultFile **opened) {
     ResultFile *file = *opened = calloc(1, sizeof *file);
-    return file ? start(file, folder, is_temporary, most_bytes) : FAIL_NO_MEMORY();
+    const OfframpStatus status = file ? start(file, folder, is_temporary, most_bytes) : FAIL_NO_MEMORY();
+    if (status != OFFRAMP_SYSTEM || !database_is_damaged(file->database))
+        return status;
+    // A node must come back by itself, and can detect without its old results.
+    LOG_WARNING("the results log is damaged, so it is kept as " RESULT_FILE_NAME
+                ".damaged and a new one begins");
+    disconnect(file);
+    *file = (ResultFile){0};
+    TRY(database_set_aside(folder, RESULT_FILE_NAME));
+    return start(file, folder, is_temporary, most_bytes);
 }
 
 void result_file_close(ResultFile *file) {
     if (!file)
         return;
-    statements_finalize(file->statements, SQL_COUNT);
-    sqlite3_close(file->database);
+    disconnect(file);
     free(file);
 }
 

@@ -33,6 +33,8 @@ struct ResultLog {
     pthread_mutex_t lock;
     pthread_cond_t has_news;
     STAILQ_HEAD(, ResultEntry) waiting;
+    int undone;
+    double progressed_at;
     bool is_finishing;
     ResultExtent extent;
     int64_t bytes, unstored;
@@ -63,6 +65,8 @@ static void note_outcome(ResultLog *log, OfframpStatus status, int count) {
     pthread_mutex_lock(&log->lock);
     log->extent = result_file_extent(log->file);
     log->bytes = result_file_bytes(log->file);
+    log->undone -= count;
+    log->progressed_at = clock_ms();
     log->unstored += status == OFFRAMP_OK ? 0 : count;
     snprintf(log->failure, sizeof log->failure, "%s", status == OFFRAMP_OK ? "" : offramp_error());
     pthread_mutex_unlock(&log->lock);
@@ -136,8 +140,17 @@ static void *write_results(void *argument) {
 void result_log_append(ResultLog *log, ResultEntry *entry) {
     pthread_mutex_lock(&log->lock);
     STAILQ_INSERT_TAIL(&log->waiting, entry, link);
+    if (log->undone++ == 0)
+        log->progressed_at = clock_ms();
     pthread_mutex_unlock(&log->lock);
     pthread_cond_signal(&log->has_news);
+}
+
+double result_log_behind_ms(ResultLog *log) {
+    pthread_mutex_lock(&log->lock);
+    const double ms = log->undone > 0 ? clock_ms() - log->progressed_at : 0;
+    pthread_mutex_unlock(&log->lock);
+    return ms;
 }
 
 void result_log_finish(ResultLog *log) {

@@ -28,6 +28,9 @@ typedef struct ResultEntry {
 // It never waits for the disk.
 void result_log_append(ResultLog *log, ResultEntry *entry);
 
+// How long entries have waited with none being done. 0 if none waits.
+double result_log_behind_ms(ResultLog *log);
+
 // Returns when every entry is done and every follower has been told that no more will come.
 void result_log_finish(ResultLog *log);
 bool result_log_is_finished(ResultLog *log);

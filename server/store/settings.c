@@ -127,7 +127,10 @@ static OfframpStatus read_rows(sqlite3 *database, const char *kind, json_t *entr
         failed = json_object_set_new(entries, (const char *)sqlite3_column_text(query, 0),
                                      json_string((const char *)sqlite3_column_text(query, 1)));
     TRY(database_check(database, sqlite3_finalize(query)));
-    return failed ? FAIL_NO_MEMORY() : OFFRAMP_OK;
+    if (failed)
+        return FAIL(OFFRAMP_SYSTEM, "%s: an entry cannot be read; " DAMAGE_REMEDY,
+                    sqlite3_db_filename(database, "main"));
+    return OFFRAMP_OK;
 }
 
 static OfframpStatus read_kind(SettingsStore *store, const char *kind, json_t *entries) {

@@ -1,0 +1,1 @@
+"""A node under a light mixed load for a long time."""
