@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
-from offramp_train.voc import Sample
 
 MATCH_IOU = 0.5
 RECALL_POINTS = np.arange(11) / 10
@@ -24,12 +22,6 @@ class Truth:
     boxes: NDArray[np.float32]
     classes: NDArray[np.int64]
     difficult: NDArray[np.bool_]
-
-
-def truth_of(sample: Sample) -> Truth:
-    objects = ElementTree.parse(sample.annotation).findall("object")
-    difficult = [int(item.findtext("difficult", "0")) for item in objects]
-    return Truth(sample.boxes, sample.classes, np.array(difficult, np.bool_))
 
 
 def pairwise_iou(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -11,9 +11,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
-from offramp_train import voc
 
-from .average_precision import Detections, mean_average_precision, truth_of
+from . import voc
+from .average_precision import Detections, mean_average_precision
 from .generator import Frame, arrivals, play
 from .node import Node
 
@@ -30,9 +30,8 @@ class Rig:
         self.model = model
         self.node_cores = node_cores
         names = (data / "ImageSets/Main/test.txt").read_text().split()[:photos]
-        samples = [voc.read_sample(data, name) for name in names]
-        self.photos = [sample.image.read_bytes() for sample in samples]
-        self.truths = [truth_of(sample) for sample in samples]
+        self.photos = [(data / f"JPEGImages/{name}.jpg").read_bytes() for name in names]
+        self.truths = [voc.read_truth(data, name) for name in names]
         os.sched_setaffinity(0, os.sched_getaffinity(0) - set(node_cores) or node_cores)
 
     @contextmanager
