@@ -60,8 +60,12 @@ static OfframpStatus match_answer(Judge *judge, Region *scratch, const PipelineA
     for (int i = 0; i < answer->count; i++)
         if (judge->dataset->covers[answer->detections[i].class_id])
             covered[count++] = answer->detections[i];
-    *outcome = (Outcome){REGION_NEW(&judge->region, Match, count), count, (float)answer->gmacs,
-                         (float)answer->run_ms, (float)answer->decode_ms};
+    *outcome = (Outcome){REGION_NEW(&judge->region, Match, count),
+                         count,
+                         (float)answer->gmacs,
+                         (float)answer->run_ms,
+                         (float)answer->decode_ms,
+                         answer->evidence};
     uint16_t *taken = REGION_NEW(scratch, uint16_t, verdict->truth_count);
     if (!outcome->matches || !taken)
         return FAIL_NO_MEMORY();
@@ -90,7 +94,8 @@ static OfframpStatus judge_with(Judge *judge, PipelineWorker *worker, Region *sc
     if (!outcomes)
         return FAIL_NO_MEMORY();
     for (int i = 0; i < judge->row_count; i++) {
-        const PipelineRun run = run_of(judge, judge->rows[i]);
+        PipelineRun run = run_of(judge, judge->rows[i]);
+        run.wants_evidence = judge->keeps_evidence;
         PipelineAnswer answer;
         status = in_file(sample->path, i == 0 ? pipeline_run(worker, &frame, &run, &answer)
                                               : pipeline_run_again(worker, &run, &answer));

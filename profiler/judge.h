@@ -10,6 +10,7 @@ typedef struct {
     Match *matches;
     int count;
     float gmacs, run_ms, decode_ms;
+    Evidence evidence;
 } Outcome;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     const Dataset *dataset;
     const int *rows; // In the order of running. If the data has no labels, the first gives the truths.
     int row_count;
+    bool keeps_evidence;
     Region region; // Holds the verdicts' parts.
     SampleReader reader;
 } Judge;
