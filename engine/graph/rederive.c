@@ -41,8 +41,8 @@ static void regrow(const Inference *inference, Shape *out, int first, int end, i
         out->dims[first] = count / tail;
 }
 
-// Pairs runs of input and output dimensions that held equally many elements, and regrows each run whose
-// input has changed.
+// Pairs runs of input and output dimensions that held equally many elements, and regrows each run. One
+// whose input is the same may still change: 10 x 10 cells and 5 x 20 are both 100.
 static void rederive_reshape(const Inference *inference, const Shape *was, const Shape *now, Shape *out) {
     const Shape frozen = *out;
     int in_first = 0, out_first = 0;
@@ -61,12 +61,8 @@ static void rederive_reshape(const Inference *inference, const Shape *was, const
             else
                 out_count *= frozen.dims[out_end++];
         }
-        bool has_changed = false;
-        for (int i = in_first; i < in_end; i++)
-            has_changed |= was->dims[i] != now->dims[i];
         const int64_t innermost = was->dims[in_end - 1] == now->dims[in_end - 1] ? was->dims[in_end - 1] : 0;
-        if (has_changed)
-            regrow(inference, out, out_first, out_end, shape_product(now, in_first, in_end), innermost);
+        regrow(inference, out, out_first, out_end, shape_product(now, in_first, in_end), innermost);
         in_first = in_end;
         out_first = out_end;
     }
@@ -86,13 +82,15 @@ int rederive_size_constant(const Inference *inference, const Node *node, Shape *
     const Tensor *reference = &node->inputs[0]->tensor;
     const Shape *now = &inference->tensors[node->inputs[0]->index].shape;
     *numbers = node->outputs[0]->tensor.shape;
-    if (shape_equal(&reference->shape, now) || reference->shape.rank != now->rank ||
-        !tensor_count(reference) || !tensor_count(&node->outputs[0]->tensor) ||
+    if (reference->shape.rank != now->rank || !tensor_count(reference) ||
+        !tensor_count(&node->outputs[0]->tensor) ||
         tensor_count(&node->inputs[input]->tensor) != numbers->rank)
         return -1;
     if (input == 1)
         rederive_reshape(inference, &reference->shape, now, numbers);
     else
         rederive_resize(&reference->shape, now, numbers);
-    return input;
+    const bool is_same =
+        shape_equal(&reference->shape, now) && shape_equal(numbers, &node->outputs[0]->tensor.shape);
+    return is_same ? -1 : input;
 }

@@ -8,7 +8,7 @@ import pytest
 from drivers import FP32, INT8, RefusedError, detect, run_model, run_reference
 from expected_boxes import assert_same_detections, expected_detections, noise, planes
 from nets import Net
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 # The name that Offramp gives the family comes first.
 ELASTIC = {
@@ -100,6 +100,29 @@ def test_sizes():
     assert run_model(families.ssd(96, 96).model())["size"] == ["96"]
     with pytest.raises(RefusedError, match="only at its exported size of 96"):
         detect(families.ssd(96, 96).model(), noise(64, 64), 64)
+
+
+def attending(height, width):
+    """Its coarsest map goes to a row of cells and back, as around YOLO11's attention."""
+    export = families.yolov8(height, width)
+    net, rows, columns = export.net, height // 32, width // 32
+    resize = next(node for node in net.nodes if node.op_type == "Resize")
+    place = net.nodes.index(resize)
+    net.nodes[place:place] = [
+        helper.make_node(
+            "Reshape", [resize.input[0], net.constant([1, families.WIDTH, rows * columns])], ["row"]
+        ),
+        helper.make_node("Softmax", ["row"], ["shares"]),
+        helper.make_node("Reshape", ["shares", net.constant([1, families.WIDTH, rows, columns])], ["map"]),
+    ]
+    resize.input[0] = "map"
+    return export
+
+
+def test_another_shape_with_as_many_cells_as_the_exported_one():
+    image = noise(64, 256)
+    got = detect(attending(128, 128).model(), image, 256)
+    assert_same_detections(got, expected_detections(attending(64, 256), image, 64, 256))
 
 
 def test_a_graph_tied_to_its_size_is_letterboxed():
