@@ -60,8 +60,10 @@ double allocation_accuracy(const Claimant *node, double watts) {
                    : 0;
     Step steps[TRADEOFFS_MAX_ROWS];
     double accuracy = floor->accuracy, left = watts - floor->watts;
-    for (int i = 0, count = list_steps(node, steps); i < count && left > 0; left -= steps[i++].watts)
-        accuracy += MIN(left, steps[i].watts) * steps[i].accuracy_per_watt;
+    for (int i = 0, count = list_steps(node, steps); i < count; i++) {
+        accuracy += CLAMP(left, 0, steps[i].watts) * steps[i].accuracy_per_watt;
+        left -= steps[i].watts;
+    }
     return accuracy;
 }
 
@@ -82,10 +84,11 @@ static double pour(Vessel *vessels, int count, double amount) {
     for (int i = 0; i < count; i++)
         weight += vessels[i].weight;
     qsort(vessels, (size_t)count, sizeof *vessels, compare_fullness);
-    for (const Vessel *vessel = vessels; vessel < vessels + count; weight -= vessel++->weight) {
+    for (const Vessel *vessel = vessels; vessel < vessels + count; vessel++) {
         const double part = MIN(vessel->room, amount * vessel->weight / MAX(weight, vessel->weight));
         *vessel->content += part;
         amount = MAX(amount - part, 0);
+        weight -= vessel->weight;
     }
     return amount;
 }

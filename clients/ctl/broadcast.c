@@ -36,7 +36,7 @@ static void add_rows(json_t *table, const char *node, json_t *reply, const Broad
     const char *name;
     size_t place;
     json_t *item;
-    if (what->rows) {
+    if (what->columns && what->rows) {
         json_array_foreach(json_object_get(reply, what->rows), place, item)
             add_row(table, node, item, what->columns, region);
     } else if (what->columns) {

@@ -12,8 +12,16 @@
 // Until a camera has been seen, it is taken to cost what 720p H.264 does.
 #define USUAL_DECODE_CORES 0.035
 #define LEAST_MS 1e-3
+#define LEAST_PART 0.1
 
 enum { FRAMES_TO_JUDGE_BY = 50 };
+
+// What a node's frames are like.
+typedef struct {
+    double gmacs_part; // Of what Z gives for a path, which is for frames of the profiled shapes.
+    int long_side;     // 0 if any size may suit them.
+    double decode_ms;
+} Frames;
 
 Load stream_load(double max_fps, const ApiStream *report) {
     if (report && strcmp(report->state, "ended") == 0)
@@ -52,7 +60,8 @@ static void copy_tradeoffs(const ApiTradeoffs *reply, const Demand *demand, Trad
 }
 
 // The paths that the node's own controller would choose among.
-static void list_paths(const Tradeoffs *z, const ApiBudget *budget, Region *region, Demand *demand) {
+static void list_paths(const Tradeoffs *z, const ApiBudget *budget, const Frames *frames, Region *region,
+                       Demand *demand) {
     Terms terms = NO_TERMS;
     terms.target_accuracy = API_GET(budget, target_accuracy, NAN);
     terms.min_accuracy = API_GET(budget, min_accuracy, NAN);
@@ -67,11 +76,11 @@ static void list_paths(const Tradeoffs *z, const ApiBudget *budget, Region *regi
     ranking_init(&ranking, z);
     timings_init(&timings, z, &pace);
     for (int row = 0; row < z->count; row++) {
-        gmacs[row] = (float)z->rows[row].gmacs;
+        gmacs[row] = (float)(z->rows[row].gmacs * frames->gmacs_part);
         timings.ms_per_gmac[row] = z->rows[row].ms / z->rows[row].gmacs;
     }
     Ladder ladder;
-    const FrameCosts frame = {.gmacs = gmacs};
+    const FrameCosts frame = {.gmacs = gmacs, .long_side = frames->long_side};
     // The node refuses such a budget, and says why.
     if (ladder_build(&ranking, &timings, &terms, &frame, demand->watts_per_core, &ladder) != OFFRAMP_OK &&
         ladder_build(&ranking, &timings, &NO_TERMS, &frame, demand->watts_per_core, &ladder) != OFFRAMP_OK)
@@ -93,20 +102,32 @@ static int compare_numbers(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-// What recent requests took beyond the time of their paths. The median passes over a path's slow first run.
-static double request_decode_ms(const Site *site, const Tradeoffs *z, const Demand *demand) {
+static double median(double *numbers, int count) {
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+    return MAX(numbers[count / 2], 0);
+}
+
+// Medians pass over a path's slow first run.
+static Frames recent_requests(const Site *site, const Tradeoffs *z, const Demand *demand) {
     const ApiResults *recent = site->results->reply;
-    double extra[DEMAND_RESULTS];
-    int count = 0, row;
+    double extra_ms[DEMAND_RESULTS], parts[DEMAND_RESULTS];
+    int count = 0, long_side = 0, row;
     for (size_t i = 0; i < MIN(recent->n_results, DEMAND_RESULTS); i++) {
         const ApiResult *result = recent->results[i];
-        if (!result->answered_by && !is_stream(site, result->source) &&
-            tradeoffs_find(z, result->path, &row) == OFFRAMP_OK)
-            extra[count++] = cpu_ms(demand, result->cost->joules) -
-                             z->rows[row].ms * result->cost->gmacs / z->rows[row].gmacs;
+        if (result->answered_by || is_stream(site, result->source) || !result->model ||
+            strcmp(result->model, "default") != 0 || tradeoffs_find(z, result->path, &row) != OFFRAMP_OK)
+            continue;
+        long_side = MAX(long_side, MAX(result->width, result->height));
+        parts[count] = result->cost->gmacs / z->rows[row].gmacs;
+        extra_ms[count] = cpu_ms(demand, result->cost->joules) - z->rows[row].ms * parts[count];
+        count++;
     }
-    qsort(extra, (size_t)count, sizeof *extra, compare_numbers);
-    return count > DEMAND_RESULTS / 2 ? MAX(extra[count / 2], 0) : 0;
+    if (count <= DEMAND_RESULTS / 2)
+        return (Frames){.gmacs_part = 1};
+    // Its cameras' frames may be of another size.
+    if (site->round->file->stream_count > 0 || ((const ApiStreams *)site->streams->reply)->n_streams > 0)
+        return (Frames){.gmacs_part = 1, .decode_ms = median(extra_ms, count)};
+    return (Frames){MAX(median(parts, count), LEAST_PART), long_side, median(extra_ms, count)};
 }
 
 // Refused frames count, or a node that was short of watts would seem to need few.
@@ -141,17 +162,19 @@ bool demand_read(Site *site) {
                        .cores = MIN(status->threads, MAX(API_GET(&budget, max_cpu_cores, INFINITY), 1e-3)),
                        .watts_per_core = status->energy->watts_per_core,
                        .idle_watts = status->energy->idle_watts};
-    Tradeoffs z = {0};
+    Frames frames = {0};
     if (tradeoffs->n_paths > 0 && demand->cores > 0 && isnormal(demand->watts_per_core)) {
+        Tradeoffs z = {0};
         copy_tradeoffs(tradeoffs, demand, &z);
-        list_paths(&z, &budget, site->round->region, demand);
+        frames = recent_requests(site, &z, demand);
+        list_paths(&z, &budget, &frames, site->round->region, demand);
     }
     if (demand->path_count == 0) {
         site->member->error = "its status or its Z gives nothing to plan with";
         return false;
     }
     demand->load.fps = request_fps(site);
-    demand->load.decode_cores = demand->load.fps * request_decode_ms(site, &z, demand) * 1e-3;
+    demand->load.decode_cores = demand->load.fps * frames.decode_ms * 1e-3;
     add_unmanaged_streams(site, &demand->load);
     return true;
 }

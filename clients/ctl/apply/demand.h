@@ -4,7 +4,7 @@
 
 #include "clients/ctl/apply/round.h"
 
-// How many of a node's latest results say what decoding costs it.
+// How many of a node's latest results say what its frames are like.
 enum { DEMAND_RESULTS = 9 };
 
 // Frames a second, and the cores that decode them.
