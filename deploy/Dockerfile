@@ -31,7 +31,7 @@ VOLUME /var/lib/offramp
 EXPOSE 8640 8641
 # The second try is for a node with TLS, whose certificate does not name loopback.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
-    CMD probe="127.0.0.1:${OFFRAMP_HTTP##*:}/readyz"; \
+    CMD probe="127.0.0.1:${OFFRAMP_HTTP##*:}/healthz"; \
         curl -fs --noproxy '*' "http://$probe" || curl -fsk --noproxy '*' "https://$probe" || exit 1
 ENTRYPOINT ["offramp"]
 CMD ["serve"]

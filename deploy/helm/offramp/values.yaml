@@ -14,7 +14,8 @@ edge:
   hostPath: /var/lib/offramp-pods
   offload: false          # Lets frames leave the machine for the cloud nodes
   fleet: {}               # More of its entry in the fleet file, such as budget and sources
-  settings: {}            # A node's settings file
+  settings:               # A node's settings file
+    drain_seconds: 5      # For Services to move away from a pod that is stopping
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {cpu: 2, memory: 1Gi}     # A node runs one thread for each core of its limit
@@ -31,7 +32,8 @@ cloud:
   targetCpuPercent: 60    # Of the request. A node gives up accuracy as it fills, so grow well before that.
   serviceType: ClusterIP
   fleet: {}
-  settings: {}
+  settings:
+    drain_seconds: 5
   resources:
     requests: {cpu: 2, memory: 512Mi}
     limits: {cpu: 2, memory: 1Gi}

@@ -28,6 +28,9 @@ def test_the_product_builds_installs_and_detects(kept, tmp_path):
         "SYSTEM_PROCESSOR": "aarch64",
         "C_COMPILER": "aarch64-linux-gnu-gcc",
         "SYSROOT": root,
+        # The compiler has C headers of its own, which must not be mixed with the root's.
+        "C_FLAGS": f"-isystem {root}/usr/include/aarch64-linux-gnu -isystem {root}/usr/include",
+        "FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
         "CROSSCOMPILING_EMULATOR": ";".join(emulator),
     }
     places = {

@@ -1,6 +1,7 @@
 """The .deb in a new Debian root that systemd boots, with only loopback. The tests run in order."""
 
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from programs import ROOT, SAMPLE
 from shipping import assert_finds_the_astronaut, eventually, run
 
 NODE = "http://127.0.0.1:8640"
+SERVERS = ["haproxy", "mosquitto", "prometheus"]
 # Without a systemd on the host, nothing can register the container or give it a unit.
 NSPAWN = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--console=pipe"]
 
@@ -23,10 +25,24 @@ def inside(kept, debian, tmp_path_factory):
         run("cp", "-a", debian, root)
     needs = run("dpkg-deb", "--field", package, "Depends").stdout.strip()
     run(*NSPAWN, "-D", root, "apt-get", "satisfy", "--yes", "--no-install-recommends", needs, "systemd, curl")
+    run(
+        *NSPAWN,
+        "-D",
+        root,
+        "apt-get",
+        "install",
+        "--yes",
+        "--no-install-recommends",
+        "--download-only",
+        *SERVERS,
+    )
 
     given = tmp_path_factory.mktemp("given")
     (given / "offramp.deb").write_bytes(package.read_bytes())
     run("ffmpeg", "-loop", 1, "-i", SAMPLE, "-t", 60, "-r", 2, "-pix_fmt", "yuv420p", given / "clip.mp4")
+    shutil.copy(ROOT / "scripts/install-packages", given)
+    (given / "packages").mkdir()
+    (given / "packages/servers.txt").write_text("\n".join(SERVERS) + "\n")
     given.chmod(0o755)
     options = ["--boot", "--private-network", "--volatile=overlay", f"--bind-ro={given}:/srv"]
     with subprocess.Popen([*NSPAWN, "-D", root, *options], stdin=subprocess.DEVNULL) as container:
@@ -78,6 +94,8 @@ def test_it_is_confined(inside):
     status = dict(line.split(":\t") for line in inside(f"cat {process}/status").splitlines())
     assert status["Uid"].split()[0] == inside("id -u offramp").strip() != "0"
     assert (int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    soft, hard = inside(f"grep 'open files' {process}/limits").split()[3:5]
+    assert soft == hard
     assert inside(f"findmnt --tab-file {process}/mountinfo --noheadings --output VFS-OPTIONS /").startswith(
         "ro"
     )
@@ -116,3 +134,10 @@ def test_only_a_purge_deletes_its_state(inside):
     inside(f"curl {NODE}/healthz", status=7)
     inside("dpkg --purge offramp")
     assert inside("find /etc /usr /var/lib -path '*offramp*'") == ""
+
+
+def test_servers_that_the_tests_install_stay_off(inside):
+    inside("/srv/install-packages servers")
+    for server in SERVERS:
+        state = inside(f"systemctl show --value -p UnitFileState,ExecMainStartTimestampMonotonic {server}")
+        assert set(state.split()) == {"disabled", "0"}, server
