@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/timestamp.h"
 #include "server/node/offload.h"
+#include "server/node/tiling.h"
 
 enum { MAX_FRAME_ID_BYTES = 256, SLOW_BODY_MS = 10000 };
 
@@ -67,7 +68,8 @@ static OfframpStatus check_request(const PipelineModel *model, const DetectCall 
 
 static OfframpStatus check_memory(const Node *node, const Job *job) {
     const Frame *frame = &job->frame;
-    const size_t needed = frame->size + frame_decode_bytes(frame, job->model->largest_size);
+    const size_t needed =
+        frame->size + frame_decode_bytes(frame, MAX(job->model->largest_size, job->tiled_side));
     if (needed > node->options.frame_bytes)
         return FAIL(OFFRAMP_TOO_LARGE, "this %dx%d %s needs %zu MB to decode, and --frame-memory is %zu MB",
                     frame->info.width, frame->info.height, frame->info.format, DIVIDE_UP(needed, 1000000),
@@ -86,7 +88,6 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
         job->frame = *call->decoded;
     else
         TRY(frame_probe(request->image.data, request->image.len, &job->frame));
-    TRY(check_memory(node, job));
     const OfframpImageInfo *info = &job->frame.info;
     TRY(cost_table_look_up(job->model->costs, info, job->gmacs));
     job->call = call;
@@ -98,7 +99,8 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
     job->ticket.arrived_at = call->arrived_at;
     job->ticket.period_ms = call->period_ms;
     job->ticket.aim_ms = call->aim_ms;
-    return OFFRAMP_OK;
+    TRY(job_plan_tiles(node, job));
+    return check_memory(node, job);
 }
 
 static OfframpStatus admit(Node *node, Job *job) {

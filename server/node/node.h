@@ -8,6 +8,7 @@
 
 #include "pipeline/frame.h"
 #include "pipeline/model.h"
+#include "pipeline/reuse.h"
 #include "proto/api.h"
 #include "server/access/access.h"
 #include "server/mqtt/publisher.h"
@@ -81,6 +82,7 @@ typedef struct DetectCall {
     const ApiDetectRequest *request;
     const Frame *decoded; // A stream's, in place of the request's image. It takes a model of any task.
     double period_ms;     // How often that stream has a frame.
+    Reuse *reuse;         // What its earlier frames showed, or NULL.
     OfframpTask task;
     double arrived_at; // On clock_ms, when the request began.
     double aim_ms;     // If set, the time to aim for, with a client that takes a refusal for an empty scene.

@@ -96,7 +96,10 @@ OfframpStatus offload_or_queue(Node *node, Job *job) {
 // A camera's picture goes as a JPEG that is no larger than the peer has use for.
 static OfframpStatus encode_picture(const Frame *frame, Parcel *parcel, Region *pixels) {
     OfframpImage image;
-    TRY(frame_to_image(frame, frame_side_for_square(frame, parcel->size), NULL, pixels, &image));
+    const double tiled_side = ceil(FINDABLE_PX * MAX(parcel->width, parcel->height) /
+                                   API_GET(&parcel->request, min_object_px, INFINITY));
+    const int side = MAX(frame_side_for_square(frame, parcel->size), (int)tiled_side);
+    TRY(frame_to_image(frame, side, NULL, pixels, &image));
     parcel->request.min_object_px = MAX(parcel->request.min_object_px * image.height / parcel->height, 1);
     parcel->width = image.width;
     parcel->height = image.height;

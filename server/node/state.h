@@ -43,6 +43,7 @@ typedef struct Job {
     double received_unix_ms;
     float min_score;
     int max_detections;
+    int tiled_side; // A Tiling's.
     float gmacs[TRADEOFFS_MAX_ROWS];
     STAILQ_ENTRY(Job) ended_link;
     ResultEntry entry;
