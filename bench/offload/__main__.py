@@ -54,8 +54,10 @@ def row_of(rig: Rig, frames: list[Frame], deadline_ms: float) -> str:
     accuracy = mean_average_precision(found, [rig.truths[frame.photo] for frame in frames])
     on_time = statistics.fmean(frame.is_on_time(deadline_ms) for frame in frames)
     offloaded = statistics.fmean("answered_by" in reply for reply in replies)
+    profiled = statistics.fmean(reply.get("profiled_accuracy", 0) for reply in replies)
     failed = sum(frame.status != 200 for frame in frames)
-    return f"{100 * accuracy:.1f} | {on_time:.1%} | {offloaded:.0%} | {failed} of {len(frames)}"
+    shares = f"{on_time:.1%} | {offloaded:.0%}"
+    return f"{100 * accuracy:.1f} | {100 * profiled:.1f} | {shares} | {failed} of {len(frames)}"
 
 
 def main() -> None:
@@ -63,7 +65,9 @@ def main() -> None:
     first, *others = sorted(os.sched_getaffinity(0))
     rig = Rig(options.model, options.data, options.photos, [first])
     print(f"The edge carries {rig.best[1]:.0f} frames/s on {rig.best[0]}.\n")
-    print("| Load | Edge | On-time mAP | On time | Answered by the peer | Failed |\n" + "|---" * 6 + "|")
+    print(
+        "| Load | Edge | On-time mAP | By Z | On time | Answered by the peer | Failed |\n" + "|---" * 7 + "|"
+    )
     with (
         Node("--model", options.model, cores=others or [first]) as cloud,
         Link(cloud.address, options.round_trip_ms) as link,

@@ -89,7 +89,7 @@ def reads(scene: Scene, chance: random.Random) -> int:
 
 def budgets(scene: Scene, chance: random.Random) -> int:
     budget = chance.choice(
-        [{}, {"max_cpu_cores": 0.2}, {"max_watts": 1}, {"audit_share": 0.2}, {"priority": 3}]
+        [{}, {"max_cpu_cores": 0.05}, {"max_watts": 1}, {"audit_share": 0.2}, {"priority": 3}]
     )
     return scene.ask("PUT", chance.choice(["/v1/budget", "/v1/sources/steady/budget"]), budget)
 

@@ -104,11 +104,11 @@ static void respond_with_predictions(Exchange *exchange) {
     json_t *predictions = json_array();
     for (size_t i = 0; i < result->n_detections; i++)
         json_array_append_new(predictions, describe_prediction(result->detections[i], &image));
-    respond_with_json(exchange, json_pack("{s:b, s:o, s:i, s:i, s:i, s:s}", "success", true, "predictions",
-                                          predictions, "count", (int)result->n_detections, "inferenceMs",
-                                          (int)lroundf(result->cost->ms), "processMs",
+    respond_with_json(exchange, json_pack("{s:b, s:o, s:i, s:i, s:i, s:s, s:s*}", "success", true,
+                                          "predictions", predictions, "count", (int)result->n_detections,
+                                          "inferenceMs", (int)lroundf(result->cost->ms), "processMs",
                                           (int)lround(clock_ms() - exchange->call.frame.arrived_at), "path",
-                                          result->path));
+                                          result->path, "answered_by", result->answered_by));
 }
 
 static OfframpStatus list_models(Exchange *exchange) {

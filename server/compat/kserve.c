@@ -148,8 +148,9 @@ static OfframpStatus model_infer(ApiCall *call) {
 
 static OfframpStatus name_path(const ApiResult *result, Region *region,
                                Inference__ModelInferResponse *response) {
-    char *const names[] = {"path", "reason"}, *const values[] = {result->path, result->reason};
-    response->n_parameters = COUNT_OF(names);
+    char *const names[] = {"path", "reason", "answered_by"};
+    char *const values[] = {result->path, result->reason, result->answered_by};
+    response->n_parameters = COUNT_OF(names) - !result->answered_by;
     response->parameters =
         api_new_list(region, KSERVE_TYPE(model_infer_response__parameters_entry), COUNT_OF(names));
     Inference__InferParameter **parameters =

@@ -86,6 +86,17 @@ def test_a_peer_answers_what_the_node_cannot_and_the_result_is_logged_once(edge,
     assert edge.detect(photo, **WANTING)["path"] == CHEAP
 
 
+def test_the_other_servers_protocols_name_the_peer_too(edge, cloud, photo):
+    connect(edge, cloud.url)
+    edge.call("PATCH", "/v1/budget", {"target_accuracy": 0.9, "max_latency_ms": 8000})
+    assert (
+        edge.request("POST", "/v1/vision/detection", files={"image": photo}).json()["answered_by"] == "cloud"
+    )
+    pixels = {"name": "image", "datatype": "UINT8", "shape": [96, 128, 3], "data": [0] * (96 * 128 * 3)}
+    reply = edge.call("POST", "/v2/models/default/infer", {"inputs": [pixels]})
+    assert reply["parameters"]["answered_by"] == "cloud"
+
+
 def test_a_frame_goes_no_further_than_one_peer(edge, cloud, photo):
     connect(edge, cloud.url)
     assert edge.detect(photo, offloaded_by="another", **WANTING)["path"] == CHEAP

@@ -87,7 +87,7 @@ def test_threads_share_a_client_and_it_outlives_a_restart(model, node, client, p
 def test_its_types_have_the_fields_of_the_schema():
     for kind in (offramp.Box, offramp.Budget, offramp.Cost, offramp.Detection, offramp.Path, offramp.Result):
         assert set(kind.__annotations__) == set(getattr(api, kind.__name__).DESCRIPTOR.fields_by_name)
-    assert {"image", *offramp.FrameOptions.__annotations__} == set(
+    assert {"image", "offloaded_by", *offramp.FrameOptions.__annotations__} == set(
         api.DetectRequest.DESCRIPTOR.fields_by_name
     )
 

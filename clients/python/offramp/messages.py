@@ -75,6 +75,7 @@ class Detection(Message):
     class_id: int
     score: float
     box: Box
+    reused: bool = False
 
     @classmethod
     def from_json(cls, json: dict[str, Any]) -> Self:
@@ -108,6 +109,10 @@ class Result(Message):
     profiled_accuracy: float | None = None
     below_min_accuracy: bool = False
     stored: bool = False
+    answered_by: str | None = None
+    stage: str | None = None
+    tiles: int | None = None
+    reuse: dict[str, Any] | None = None
 
     @classmethod
     def from_json(cls, json: dict[str, Any]) -> Self:
