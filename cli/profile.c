@@ -5,18 +5,24 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "cli/cascades.h"
 #include "cli/model.h"
 #include "cli/output.h"
+#include "profiler/cascade_fit.h"
 
 enum { DEFAULT_CALIBRATION_FRAMES = 64, MAX_SIZES = 32 };
-enum { FIT_IMAGES = 500 }; // Enough for two numbers a path, when accuracy comes from other images.
+// Enough when accuracy comes from other images. A classifier's gates turn on its few mistakes.
+enum { DETECTOR_FIT_IMAGES = 500, CLASSIFIER_FIT_IMAGES = 5000 };
+
+#define DEFAULT_LOSSES "0,0.005,0.01,0.025,0.05,0.1"
 
 typedef struct {
     DatasetRequest data, test;
-    const char *output, *precisions, *sizes;
+    const char *output, *precisions, *sizes, *losses;
     int calibration_frames, limit;
 } Settings;
 
@@ -25,6 +31,7 @@ typedef struct {
     PipelineModel *model;
     Dataset fit, test;
     int sizes[MAX_SIZES];
+    double losses[MAX_CASCADES];
     ProfileRequest request;
 } Job;
 
@@ -68,6 +75,35 @@ static OfframpStatus choose_sizes(Job *job, const char *list) {
     return OFFRAMP_OK;
 }
 
+static OfframpStatus choose_losses(Job *job, const char *list) {
+    float numbers[MAX_CASCADES];
+    int *count = &job->request.loss_count;
+    job->request.losses = job->losses;
+    if (strcasecmp(list, "none") == 0)
+        return OFFRAMP_OK;
+    TRY(options_numbers("losses", list, MAX_CASCADES, numbers, count));
+    for (int i = 0; i < *count; i++) {
+        if (numbers[i] < 0 || numbers[i] >= 1)
+            return FAIL(OFFRAMP_INVALID,
+                        "a loss is an accuracy from 0 to under 1, such as 0.005 for half a point, not %g",
+                        numbers[i]);
+        int place = i;
+        for (; place > 0 && job->losses[place - 1] > numbers[i]; place--)
+            job->losses[place] = job->losses[place - 1];
+        job->losses[place] = numbers[i];
+    }
+    return OFFRAMP_OK;
+}
+
+static void explain_no_cascade(const Job *job) {
+    if (job->model->z.cascade_count > 0 || job->request.loss_count == 0)
+        return;
+    if (job->fit.count < LEAST_GATE_IMAGES)
+        printf("\nThere are no cascades: gates need %d frames to be fitted on.\n", LEAST_GATE_IMAGES);
+    else
+        printf("\nNo cascade beats the plain paths on these frames.\n");
+}
+
 // Finding this out after the work would waste it.
 static OfframpStatus check_writable(Region *region, const char *path) {
     const char *folder = path_parent(region, path);
@@ -83,7 +119,9 @@ static OfframpStatus open_data(Job *job, Settings *settings) {
     settings->data.limit = settings->test.limit = settings->limit;
     settings->test.unlabelled = settings->data.unlabelled;
     if (settings->test.path) {
-        const int enough = MAX(FIT_IMAGES, settings->calibration_frames);
+        const int enough =
+            MAX(job->model->info->task == OFFRAMP_CLASSIFIER ? CLASSIFIER_FIT_IMAGES : DETECTOR_FIT_IMAGES,
+                settings->calibration_frames);
         settings->data.limit = settings->limit ? MIN(settings->limit, enough) : enough;
         TRY(dataset_open(&settings->test, job->model->info, &job->test));
         job->request.test = &job->test;
@@ -103,15 +141,19 @@ static OfframpStatus profile(Job *job, const CommonOptions *common, Settings *se
                                     .progress = &terminal_progress};
     TRY(choose_precisions(job, settings->precisions));
     TRY(choose_sizes(job, settings->sizes));
+    TRY(choose_losses(job, settings->losses));
     TRY(open_data(job, settings));
     TRY(profile_model(job->model, &job->request));
     print_tradeoffs(&job->model->z);
+    print_cascades(&job->model->z);
+    explain_no_cascade(job);
     return offramp_model_save(job->model->engine, settings->output, OFFRAMP_SAVE_LINKED);
 }
 
 static OfframpStatus run(const Command *command, int argc, char **argv) {
     Settings settings = {.data.use = DATASET_TO_FIT,
                          .test.use = DATASET_TO_TEST,
+                         .losses = DEFAULT_LOSSES,
                          .calibration_frames = DEFAULT_CALIBRATION_FRAMES};
     const Option options[] = {
         {"data", "DIR|VIDEO", "Frames to calibrate and fit on, with or without labels",
@@ -121,6 +163,8 @@ static OfframpStatus run(const Command *command, int argc, char **argv) {
         {"precisions", "A,B", "Of fp32, bf16 and int8 (default: all that this CPU runs)",
          .text = &settings.precisions},
         {"sizes", "N,N", "Long sides (default: the model's)", .text = &settings.sizes},
+        {"losses", "A,B|none", "Accuracies that cascades may give up (default: " DEFAULT_LOSSES ")",
+         .text = &settings.losses},
         {"calibration-frames", "N", "Frames to calibrate int8 on; 0 keeps the model's own (default: 64)",
          .integer = &settings.calibration_frames, .max = INT_MAX},
         {"limit", "N", "Use only N images of each set, evenly spread (default: all, or 500 of videos)",

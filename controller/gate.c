@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 
-#define SURE_SCORE 0.5f
 #define FAINT_SCORE 0.2f
 // A larger input finds more where objects are under four cells of the finest grid.
 #define SMALL_PX 32.0f

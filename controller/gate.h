@@ -7,6 +7,7 @@
 // A detector's gate reads this many of the best boxes, down to this score on the path's own scale.
 enum { GATE_BOXES = 100 };
 #define GATE_LEAST_SCORE 0.03f
+#define SURE_SCORE 0.5f
 
 // What a detector's answer shows of how hard the frame is. Scores are summed unless the name says otherwise.
 enum {

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "pipeline/stored_profile.h"
+#include "profiler/cascade_fit.h"
 #include "profiler/sample_reader.h"
 #include "profiler/survey.h"
 
@@ -74,30 +75,42 @@ static int reference_row(const PipelineModel *model) {
     return best;
 }
 
-// Fills in Z from a data set and, if `maps` is not NULL, fits the score maps to it.
-static OfframpStatus measure(PipelineModel *model, const ProfileRequest *request, const Dataset *dataset,
-                             const char *stage, ScoreMap *maps) {
-    Tradeoffs *z = &model->z;
-    const SurveyRequest survey_request = {
-        model, dataset, NO_ROW, reference_row(model), request->threads, request->progress, stage};
-    Survey *survey;
-    TRY(survey_run(&survey_request, &survey));
+// `worth` is by row.
+static OfframpStatus fill_plain_rows(Tradeoffs *z, const Survey *survey, ScoreMap *worth) {
     survey_describe(survey, z);
-    OfframpStatus status = OFFRAMP_OK;
-    ScoreMap worth[TRADEOFFS_MAX_ROWS] = {0};
-    for (int row = 0; row < z->count && status == OFFRAMP_OK; row++) {
+    for (int row = 0; row < z->count; row++) {
         RowSummary summary;
-        status = survey_summarise(survey, row, &summary, NULL);
+        TRY(survey_summarise(survey, row, &summary, NULL));
         z->rows[row].accuracy = summary.accuracy;
         z->rows[row].gmacs = summary.gmacs;
         worth[row] = summary.worth;
     }
-    survey_free(survey);
-    TRY(status);
-    const int best = dataset->labelled ? tradeoffs_best(z) : survey_request.reference;
-    for (int row = 0; maps && row < z->count; row++)
-        maps[row] = score_fit_between(worth[row], worth[best]);
     return OFFRAMP_OK;
+}
+
+static OfframpStatus learn_from(const Survey *survey, PipelineModel *model, const ProfileRequest *request,
+                                Proposals *proposals) {
+    ScoreMap worth[TRADEOFFS_MAX_ROWS] = {0};
+    TRY(fill_plain_rows(&model->z, survey, worth));
+    const int best = request->fit->labelled ? tradeoffs_best(&model->z) : reference_row(model);
+    for (int row = 0; row < model->z.count; row++)
+        model->score_maps[row] = score_fit_between(worth[row], worth[best]);
+    const CascadeRequest cascades = {request->losses, request->loss_count, .holds_out = !request->test};
+    TRY(cascades_propose(model, survey, &cascades, proposals));
+    return request->test ? OFFRAMP_OK : cascades_admit(model, survey, model->score_maps, proposals);
+}
+
+static OfframpStatus measure_on(const Survey *survey, PipelineModel *model, const Proposals *proposals) {
+    ScoreMap worth[TRADEOFFS_MAX_ROWS];
+    TRY(fill_plain_rows(&model->z, survey, worth));
+    return cascades_admit(model, survey, NULL, proposals);
+}
+
+static OfframpStatus survey_all(const PipelineModel *model, const ProfileRequest *request,
+                                const Dataset *dataset, const char *stage, Survey **survey) {
+    return survey_run(&(SurveyRequest){model, dataset, NO_ROW, reference_row(model), request->threads,
+                                       request->progress, stage},
+                      survey);
 }
 
 OfframpStatus profile_model(PipelineModel *model, const ProfileRequest *request) {
@@ -109,11 +122,17 @@ OfframpStatus profile_model(PipelineModel *model, const ProfileRequest *request)
             TRY(pipeline_model_check_precision(model, precision));
     if (calibrates)
         TRY(calibrate(model, request));
-    ScoreMap maps[TRADEOFFS_MAX_ROWS];
-    TRY(measure(model, request, request->fit, request->test ? "Fitting scores" : "Measuring", maps));
-    for (int row = 0; row < model->z.count; row++)
-        model->score_maps[row] = maps[row];
-    if (request->test)
-        TRY(measure(model, request, request->test, "Measuring", NULL));
+
+    Proposals proposals;
+    Survey *survey;
+    TRY(survey_all(model, request, request->fit, request->test ? "Fitting" : "Measuring", &survey));
+    OfframpStatus status = learn_from(survey, model, request, &proposals);
+    survey_free(survey);
+    if (status == OFFRAMP_OK && request->test) {
+        TRY(survey_all(model, request, request->test, "Measuring", &survey));
+        status = measure_on(survey, model, &proposals);
+        survey_free(survey);
+    }
+    TRY(status);
     return stored_profile_write(model);
 }

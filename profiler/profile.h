@@ -1,4 +1,4 @@
-// Building Z: calibrate int8, put the scores on one scale, and measure every path.
+// Building Z: calibrate int8, put the scores on one scale, fit gates, and measure every path.
 #ifndef OFFRAMP_PROFILER_PROFILE_H
 #define OFFRAMP_PROFILER_PROFILE_H
 
@@ -7,12 +7,14 @@
 #include "profiler/progress.h"
 
 typedef struct {
-    const Dataset *fit;  // Calibrates int8 and fits the score maps.
-    const Dataset *test; // Gives the accuracy, and nothing else. NULL to measure on `fit`.
+    const Dataset *fit;  // Calibrates int8 and fits the score maps and gates.
+    const Dataset *test; // Gives the accuracy; nothing is fitted to it. NULL to measure on `fit`.
     const int *sizes;
     int size_count;
     bool precisions[OFFRAMP_PRECISION_COUNT];
     int calibration_frames; // 0 keeps the calibration that the model has.
+    const double *losses;   // As in CascadeRequest.
+    int loss_count;
     int threads;
     const Progress *progress;
 } ProfileRequest;

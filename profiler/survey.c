@@ -6,14 +6,14 @@
 
 #include "base/numbers.h"
 #include "profiler/crew.h"
-#include "profiler/judge.h"
 
 struct Survey {
     SurveyRequest request;
     Region region;
     int rows[TRADEOFFS_MAX_ROWS];
     int row_count;
-    Judge *judges; // By hand.
+    int slots[TRADEOFFS_MAX_ROWS]; // By row, its place in `rows`.
+    Judge *judges;                 // By hand.
     int judge_count;
     Verdict *verdicts; // By sample.
     int *truth_counts; // By class.
@@ -50,6 +50,8 @@ static void choose_rows(Survey *survey) {
             (!request->dataset->labelled && row == request->reference))
             survey->rows[survey->row_count++] = row;
     qsort_r(survey->rows, survey->row_count, sizeof(int), compare_rows, request);
+    for (int slot = 0; slot < survey->row_count; slot++)
+        survey->slots[survey->rows[slot]] = slot;
 }
 
 static OfframpStatus judge_one(void *context, int hand, int item, PipelineWorker *worker) {
@@ -72,11 +74,21 @@ static OfframpStatus report_one(void *context, int hand, int item, OfframpStatus
 static OfframpStatus judge_all(Survey *survey) {
     const SurveyRequest *request = &survey->request;
     for (int i = 0; i < survey->judge_count; i++)
-        survey->judges[i] =
-            (Judge){request->model, request->dataset, survey->rows, .row_count = survey->row_count};
+        survey->judges[i] = (Judge){request->model, request->dataset, survey->rows,
+                                    .row_count = survey->row_count, .keeps_evidence = request->row == NO_ROW};
     request->progress->advance(request->stage, 0, request->dataset->count);
     return crew_run(&(CrewJob){request->model, request->dataset->count, survey->judge_count,
                                .work = judge_one, .finish = report_one, .context = survey});
+}
+
+// Returns how many it added.
+static int add_truths(const Verdict *verdict, int *truth_counts) {
+    int added = 0;
+    for (int i = 0; verdict->outcomes && i < verdict->truth_count; i++) {
+        truth_counts[verdict->truths[i].object.class_id] += !verdict->truths[i].ignored;
+        added += !verdict->truths[i].ignored;
+    }
+    return added;
 }
 
 static OfframpStatus count_truths(Survey *survey) {
@@ -84,10 +96,7 @@ static OfframpStatus count_truths(Survey *survey) {
     int total = 0;
     for (const Verdict *verdict = survey->verdicts; verdict < survey->verdicts + dataset->count; verdict++) {
         survey->images += verdict->outcomes != NULL;
-        for (int i = 0; verdict->outcomes && i < verdict->truth_count; i++) {
-            survey->truth_counts[verdict->truths[i].object.class_id] += !verdict->truths[i].ignored;
-            total += !verdict->truths[i].ignored;
-        }
+        total += add_truths(verdict, survey->truth_counts);
     }
     if (survey->images == 0)
         return FAIL(OFFRAMP_INVALID, "none of the images of %s can be used", dataset->name);
@@ -152,16 +161,32 @@ void survey_describe(const Survey *survey, Tradeoffs *z) {
              survey->images == 1 ? "" : "s");
 }
 
+int survey_sample_count(const Survey *survey) {
+    return survey->request.dataset->count;
+}
+
+int survey_image_count(const Survey *survey) {
+    return survey->images;
+}
+
+const Outcome *survey_outcome(const Survey *survey, int sample, int row) {
+    const Outcome *outcomes = survey->verdicts[sample].outcomes;
+    return outcomes ? &outcomes[survey->slots[row]] : NULL;
+}
+
+static double by_metric(const Survey *survey, const Accuracy *figures) {
+    const double by_boxes = survey->request.dataset->labelled ? figures->voc_map : figures->pooled_ap50;
+    return MIN(classifies(survey) ? figures->recall : by_boxes, 1);
+}
+
 // Adds up a row's costs, and copies its matches out in the order of the samples. `matches` may be NULL.
 static int gather(const Survey *survey, int row, Match *matches, RowSummary *summary) {
-    int slot = 0, count = 0;
-    while (survey->rows[slot] != row)
-        slot++;
+    int count = 0;
     *summary = (RowSummary){.images = survey->images};
     for (int i = 0; i < survey->request.dataset->count; i++) {
-        if (!survey->verdicts[i].outcomes)
+        const Outcome *outcome = survey_outcome(survey, i, row);
+        if (!outcome)
             continue;
-        const Outcome *outcome = &survey->verdicts[i].outcomes[slot];
         if (matches)
             memcpy(matches + count, outcome->matches, sizeof *matches * outcome->count);
         count += outcome->count;
@@ -182,8 +207,33 @@ OfframpStatus survey_summarise(const Survey *survey, int row, RowSummary *summar
                          &summary->figures, class_voc_ap);
     summary->worth = score_fit_worth(matches, count);
     free(matches);
-    const Accuracy *figures = &summary->figures;
-    const double by_boxes = survey->request.dataset->labelled ? figures->voc_map : figures->pooled_ap50;
-    summary->accuracy = MIN(classifies(survey) ? figures->recall : by_boxes, 1);
+    summary->accuracy = by_metric(survey, &summary->figures);
+    return status;
+}
+
+OfframpStatus survey_accuracy_of(const Survey *survey, const int *samples, const int *rows, int count,
+                                 const ScoreMap *maps, double *accuracy) {
+    const int class_count = survey->request.model->info->label_count;
+    int match_count = 0;
+    for (int i = 0; i < count; i++)
+        match_count += survey_outcome(survey, samples[i], rows[i])->count;
+    Match *matches = calloc((size_t)match_count + 1, sizeof *matches), *next = matches;
+    int *truth_counts = calloc((size_t)class_count, sizeof *truth_counts);
+    for (int i = 0; matches && truth_counts && i < count; i++) {
+        add_truths(&survey->verdicts[samples[i]], truth_counts);
+        const Outcome *outcome = survey_outcome(survey, samples[i], rows[i]);
+        for (int j = 0; j < outcome->count; j++, next++) {
+            *next = outcome->matches[j];
+            next->score = maps ? score_map_apply(&maps[rows[i]], next->score) : next->score;
+        }
+    }
+    Accuracy figures = {0};
+    const OfframpStatus status =
+        matches && truth_counts
+            ? accuracy_compute(matches, match_count, truth_counts, class_count, &figures, NULL)
+            : FAIL_NO_MEMORY();
+    free(matches);
+    free(truth_counts);
+    *accuracy = by_metric(survey, &figures);
     return status;
 }

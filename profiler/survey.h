@@ -4,6 +4,7 @@
 
 #include "pipeline/model.h"
 #include "profiler/accuracy.h"
+#include "profiler/judge.h"
 #include "profiler/progress.h"
 #include "profiler/score_fit.h"
 
@@ -37,5 +38,15 @@ typedef struct {
 
 // `class_voc_ap` is as in accuracy_compute.
 OfframpStatus survey_summarise(const Survey *survey, int row, RowSummary *summary, double *class_voc_ap);
+
+int survey_sample_count(const Survey *survey);
+int survey_image_count(const Survey *survey); // Of the samples, those that could be read.
+
+// NULL if the sample could not be read. Only a survey of all of Z has evidence.
+const Outcome *survey_outcome(const Survey *survey, int sample, int row);
+
+// The accuracy on these samples if each were answered by its own row. `maps` is by row, or NULL.
+OfframpStatus survey_accuracy_of(const Survey *survey, const int *samples, const int *rows, int count,
+                                 const ScoreMap *maps, double *accuracy);
 
 #endif
