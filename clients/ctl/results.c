@@ -90,9 +90,11 @@ static void take_page(Member *member, Ask *ask) {
         return;
     }
     json_object_del(merger->failing, member->name);
-    if (tail->page->missed && tail->query.after)
+    if (tail->page->missed && tail->query.after) {
         complain("%s: %lld results left its log before they were read", member->name,
                  (long long)tail->page->missed);
+        merger->session->exit_status = EXIT_PARTIAL;
+    }
     for (size_t i = 0; i < tail->page->n_results; i++)
         if (!tail->page->results[i]->received_at)
             tail->page->results[i]->received_at = "";

@@ -4,6 +4,7 @@ import subprocess
 import threading
 
 from client import eventually
+from feeds import send_many
 from fleet.ctl import CTL, ctl, running, write_fleet
 
 
@@ -70,6 +71,19 @@ def test_a_cursor_file_skips_and_repeats_nothing(relays, start, path, photo, tmp
     before = path.read_text()
     assert "not a cursor file" in ctl("results", "--fleet", path, "--cursor", path).stderr
     assert path.read_text() == before
+
+
+def test_results_that_left_the_log_unread_are_told_of(start, path, photo, tmp_path):
+    node = start("--results-size", 1)
+    write_fleet(path, nodes=[{"name": "a", "url": node.url}])
+    cursor = ("--cursor", tmp_path / "cursor")
+    assert results(path, *cursor) == []
+    while node.status()["results"]["first_id"] <= 1:
+        send_many(node, photo, 50, min_score=0, deadline_ms=60000)
+    log = node.status()["results"]
+    done = ctl("results", "--fleet", path, "--json", *cursor)
+    assert (done.returncode, places(done.stdout)[-1]) == (3, ("a", log["last_id"]))
+    assert f"a: {places(done.stdout)[0][1] - 1} results left its log" in done.stderr
 
 
 def test_following_goes_on_while_a_node_is_silent(relays, path, photo, tmp_path):

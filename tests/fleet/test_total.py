@@ -6,8 +6,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from client import BEST, CHEAP
-from fleet.ctl import ctl, write_fleet
+from client import BEST, CHEAP, eventually
+from fleet.ctl import ctl, running, write_fleet
 from relay import HANG_UP, JOULES, apply
 
 FPS, HEADROOM = 20, 1.15
@@ -132,6 +132,23 @@ def test_both_sides_of_a_partition_keep_to_a_raised_total(relays, path):
     assert sum(ceilings(relays)) <= 3
 
 
+def test_watch_gives_a_node_that_lost_its_state_its_share_back(relays, start, path, tmp_path):
+    a, b, _ = relays
+    apply(fleet(path, [a, b], 1.5, (1, 2)))
+    share, asked, log = a.watts(), [], tmp_path / "log"
+    a.before = lambda _method, route, _body: asked.append(route)
+    with (
+        log.open("w") as output,
+        running("apply", "--fleet", path, "--watch", "--interval", 0.02, output=output),
+    ):
+        eventually(lambda: asked.count("/v1/streams") > 1)
+        b.go_away()
+        eventually(lambda: "warning: b: " in log.read_text())
+        a.node = start()
+        eventually(lambda: a.budget().get("share", {}).get("watts"))
+    assert a.watts() == share
+
+
 def test_a_node_that_was_never_seen_is_reserved_its_weight(relays, path):
     relays[2].go_away()
     apply(fleet(path, relays, 6), expect=3)
@@ -149,6 +166,28 @@ def test_a_second_writer_between_lowering_and_raising_cannot_pass_the_total(rela
             ctl("apply", "--fleet", rival)
 
     relays[0].before = let_the_rival_in
+    changes, _ = apply(fleet(path, relays, 2, (3, 2, 1)), expect=3)
+    assert ("a", "budget", "conflict") in changes
+    assert max(sums) <= 2
+
+
+def test_a_stalled_raise_does_not_pass_for_a_later_writers_claim(relays, path):
+    rival = fleet(path.with_name("rival.yaml"), relays, 2, (1, 2, 3))
+    apply(rival)
+    sums, (a, _, c) = record_sums(relays), relays
+
+    def is_raise(method, body):
+        return method != "GET" and "claimed_watts" not in json.loads(body)["share"]
+
+    def stall(method, _path, body):
+        if is_raise(method, body):
+            a.come_back()
+            apply(rival)
+            # The third writer makes the same claim, and then fails both to make room and to raise.
+            a.before = c.before = lambda method, _path, body: HANG_UP if is_raise(method, body) else None
+            apply(path, expect=3)
+
+    a.before = stall
     changes, _ = apply(fleet(path, relays, 2, (3, 2, 1)), expect=3)
     assert ("a", "budget", "conflict") in changes
     assert max(sums) <= 2

@@ -116,8 +116,8 @@ static OfframpStatus watch(Session *session, Round *round, double interval_secon
 }
 
 OfframpStatus run_apply(Session *session) {
-    json_auto_t *placed_streams = must(json_object());
-    Round round = {.placed_streams = placed_streams};
+    json_auto_t *placed_streams = must(json_object()), *known_shares = must(json_object());
+    Round round = {.placed_streams = placed_streams, .known_shares = known_shares};
     bool watches = false;
     double interval_seconds = DEFAULT_INTERVAL_SECONDS;
     session_parse(session,

@@ -33,14 +33,14 @@ struct Round {
     bool is_dry;
     Site *sites;
     json_t *problems; // Sentences about what cannot be as the file wants, through no one node's failure.
-    // The names of the streams that had a node in the round before. The round puts its own in their place.
-    json_t *placed_streams;
+    // What --watch keeps from round to round, by name: the streams that had a node, and the nodes' shares.
+    json_t *placed_streams, *known_shares;
 };
 
 #define FOR_EACH_SITE(site, round)                                                                           \
     for (Site * (site) = (round)->sites; (site) < (round)->sites + (round)->fleet->count; (site)++)
 
-// Set `file`, `fleet`, `is_dry` and `placed_streams` first.
+// Set `file`, `fleet`, `is_dry`, `placed_streams` and `known_shares` first.
 void round_run(Round *round);
 void round_free(Round *round);
 

@@ -16,6 +16,32 @@
 // A node refuses a ceiling at its idle power, which drifts.
 #define IDLE_MARGIN 1.01
 
+// A node that has lost its state still has the share that it was last seen with. Zeros if there is none.
+static ApiShare known_share(const Holder *holder) {
+    ApiShare share = OFFRAMP__V1__SHARE__INIT;
+    json_t *known = json_object_get(holder->site->round->known_shares, holder->site->member->name);
+    if (known)
+        json_unpack(known, "[FF]", &share.watts, &share.total_watts);
+    return holder->held->share ? *holder->held->share : share;
+}
+
+// Each is no more than the node holds, however this round's writes end.
+static void remember_shares(Round *round, const Shares *shares) {
+    json_auto_t *known = must(json_object());
+    FOR_EACH_SITE(site, round)
+        if (total_includes(site) && !site->is_read)
+            json_object_set(known, site->member->name,
+                            json_object_get(round->known_shares, site->member->name));
+    for (const Holder *holder = shares->holders; holder < shares->holders + shares->count; holder++) {
+        const ApiShare share = known_share(holder);
+        json_object_set_new(
+            known, holder->site->member->name,
+            json_pack("[ff]", MIN(share.watts, watts_of(holder->planned)), share.total_watts));
+    }
+    json_object_clear(round->known_shares);
+    json_object_update(round->known_shares, known);
+}
+
 // What an absent node holds cannot be asked. But all shares together were within the total that each notes,
 // so the absent hold at most that less what the rest hold. A greater total must wait, or both sides of a
 // partition could take the difference.
@@ -27,9 +53,9 @@ static void find_pool(const Round *round, Shares *shares) {
         if (total_includes(site))
             *(site->is_read ? &weight : &absent_weight) += site->member->entry->weight;
     for (const Holder *holder = shares->holders; holder < shares->holders + shares->count; holder++) {
-        const ApiShare *share = holder->held->share;
-        held += share ? milliwatts(share->watts) : 0;
-        noted_total = MAX(noted_total, share ? share->total_watts : 0);
+        const ApiShare share = known_share(holder);
+        held += milliwatts(share.watts);
+        noted_total = MAX(noted_total, share.total_watts);
     }
     shares->is_first = noted_total == 0;
     shares->total_watts = absent_weight > 0 && !shares->is_first ? MIN(total, noted_total) : total;
@@ -108,11 +134,11 @@ static void check_floors(Round *round, const Shares *shares, const Claimant *cla
                       node->idle_watts + (node->levels[0].watts - node->idle_watts) / HEADROOM);
     }
     if (needed > watts_of(shares->pool))
-        round_add_problem(
-            round, text_of(round->region,
-                           "the total leaves %.3g W for the nodes that answer, which is too little for "
-                           "their floors, so they will refuse some frames",
-                           watts_of(shares->pool)));
+        round_add_problem(round,
+                          text_of(round->region,
+                                  "the total leaves %g W for the nodes that answer, which is too little for "
+                                  "their floors, so they will refuse some frames",
+                                  watts_of(shares->pool)));
 }
 
 Shares shares_plan(Round *round) {
@@ -134,5 +160,6 @@ Shares shares_plan(Round *round) {
     round_shares(&shares, claimants, best);
     keep_if_nearly_best(&shares, claimants, best, region);
     check_floors(round, &shares, claimants);
+    remember_shares(round, &shares);
     return shares;
 }

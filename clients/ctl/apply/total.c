@@ -4,6 +4,7 @@
 // 3. Raise, as far as the others' shares and claims leave room.
 #include "clients/ctl/apply/total.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -34,6 +35,12 @@ static void show_as_outcome(Change *change, const ApiBudget *budget) {
     change->to = json_as_stored(&budget->base);
 }
 
+// Digits under a milliwatt that make each claim unlike any other. An ETag goes by content, so otherwise a
+// claim that was overwritten and then made again by a third writer would pass for ours.
+static double claim_mark(void) {
+    return (arc4random_uniform(4000000) + 1) * 1e-10;
+}
+
 static Transfer lower_or_claim(const Shares *shares, const Holder *holder) {
     const ApiBudget *held = holder->held;
     const Milliwatts planned = holder->planned;
@@ -44,19 +51,17 @@ static Transfer lower_or_claim(const Shares *shares, const Holder *holder) {
     const ApiBudget first = budget_with(shares, holder, transfer.kept, ceiling),
                     last = budget_with(shares, holder, planned, planned);
     if (transfer.kept < planned)
-        API_SET(first.share, claimed_watts, watts_of(planned));
+        API_SET(first.share, claimed_watts, watts_of(planned) + claim_mark());
     transfer.change = change_node_budget(holder->site, holder->site->round->is_dry ? &last : &first);
     if (transfer.change)
         show_as_outcome(transfer.change, &last);
     return transfer;
 }
 
-// The write that holds its claim, or the reading that found the claim in place. NULL if it has none.
+// The write that made its claim. NULL if it has none.
 static const Ask *claim_of(const Transfer *transfer) {
-    if (transfer->kept == transfer->holder->planned ||
-        (transfer->change && !change_succeeded(transfer->change)))
-        return NULL;
-    return transfer->change ? transfer->change->write : transfer->holder->site->budget;
+    const bool rises = transfer->kept < transfer->holder->planned;
+    return rises && transfer->change && change_succeeded(transfer->change) ? transfer->change->write : NULL;
 }
 
 // The most that a node may come to hold without the third step.
@@ -79,11 +84,7 @@ static void raise_share(const Shares *shares, Transfer *transfer, Milliwatts sha
     Site *site = transfer->holder->site;
     const ApiBudget budget = budget_with(shares, transfer->holder, share, share);
     const Ask write = budget_write(site, &budget, claim_of(transfer)->etag);
-    if (transfer->change)
-        transfer->change->write = member_ask(site->member, &write);
-    else
-        transfer->change =
-            site_change(site, "budget", json_as_stored(&transfer->holder->held->base), NULL, &write);
+    transfer->change->write = member_ask(site->member, &write);
     show_as_outcome(transfer->change, &budget);
 }
 
