@@ -1,0 +1,1 @@
+"""FlexDNN's experiments, and gates on footage."""
