@@ -30,11 +30,14 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=8, help="for each row (default: 8)")
     parser.add_argument("--deadline-ms", type=float, default=250, help="default: 250")
     parser.add_argument("--round-trip-ms", type=float, default=20, help="of the link (default: 20)")
+    parser.add_argument(
+        "--edge-cores", type=float, default=1, help="under 1, a max_cpu_cores for a weak edge"
+    )
     return parser.parse_args()
 
 
 @contextmanager
-def edge_with(rig: Rig, link: Link | None) -> Iterator[Node]:
+def edge_with(rig: Rig, link: Link | None, cores: float) -> Iterator[Node]:
     with rig.node() as edge:
         if link:
             link.is_cut = False
@@ -42,6 +45,8 @@ def edge_with(rig: Rig, link: Link | None) -> Iterator[Node]:
             time.sleep(0.2)
             if not (peer := edge.call("GET", "/v1/status")["peers"][0])["usable"]:
                 raise OfframpError(peer["error"])
+        if cores < 1:
+            edge.call("PUT", "/v1/budget", {"max_cpu_cores": cores})
         yield edge
 
 
@@ -64,7 +69,7 @@ def main() -> None:
     options = parse_options()
     first, *others = sorted(os.sched_getaffinity(0))
     rig = Rig(options.model, options.data, options.photos, [first])
-    print(f"The edge carries {rig.best[1]:.0f} frames/s on {rig.best[0]}.\n")
+    print(f"The edge carries {rig.best[1] * options.edge_cores:.3g} frames/s on {rig.best[0]}.\n")
     print(
         "| Load | Edge | On-time mAP | By Z | On time | Answered by the peer | Failed |\n" + "|---" * 7 + "|"
     )
@@ -79,8 +84,10 @@ def main() -> None:
                 ("With the peer", link, 0),
                 ("Link cut halfway", link, 1),
             ]:
-                frames = rig.frames(load, options.seconds, deadline_ms=options.deadline_ms)
-                with edge_with(rig, used) as edge:
+                frames = rig.frames(
+                    load * options.edge_cores, options.seconds, deadline_ms=options.deadline_ms
+                )
+                with edge_with(rig, used, options.edge_cores) as edge:
                     if cut:
                         threading.Timer(options.seconds / 2, setattr, [link, "is_cut", True]).start()
                     rig.play(edge, frames)

@@ -133,3 +133,5 @@ class Path(Message):
     timed: bool
     frontier: bool
     accuracy: float | None = None
+    worst_gmacs: float | None = None
+    stages: list[Any] | None = None
