@@ -1,6 +1,7 @@
 """The offramp-train command. Each module in commands/ is a subcommand, and imports PyTorch only to run."""
 
 import argparse
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,9 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = parser().parse_args(argv)
+    # Each layer needs a kernel for each shape of batch, which is more than PyTorch's caches hold by default.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "32768")
     try:
         args.run(args)
     except (OSError, ValueError) as error:
