@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     checkpoint.unlink()
     with Detector(args.output) as elastic:
         costs = ", ".join(f"{elastic.macs(index) / 1e9:.3f}" for index in range(elastic.exit_count))
-    print(f"{args.output}: {len(exits)} exits added, from {len(samples)} images. GMAC as exported: {costs}.")
+    print(f"{args.output} learned from {len(samples)} images. GMAC of its exits, as exported: {costs}.")
     print("Next, `offramp profile` measures each path, and calibrates int8.")
 
 
