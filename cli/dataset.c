@@ -35,7 +35,8 @@ static OfframpStatus print_samples(const Dataset *dataset, const OfframpModelInf
 static OfframpStatus list(const DatasetRequest *request, const OfframpModelInfo *model) {
     Dataset dataset;
     TRY(dataset_open(request, model, &dataset));
-    print_dataset_notes(&dataset);
+    if (dataset.labelled)
+        print_dataset_notes(&dataset);
     const OfframpStatus status = print_samples(&dataset, model);
     dataset_free(&dataset);
     return status;
