@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -6,7 +7,10 @@
 #include "cli/drawings.h"
 #include "cli/model.h"
 #include "cli/output.h"
+#include "controller/ladder.h"
 #include "pipeline/reply.h"
+#include "pipeline/reuse.h"
+#include "pipeline/tiles.h"
 #include "profiler/crew.h"
 #include "profiler/labels.h"
 #include "profiler/photo.h"
@@ -20,13 +24,15 @@ typedef struct {
     int frame_number; // In a video, from 1.
     const char *name; // The input, and that number.
     Frame frame;
-    int row;
-    PipelineAnswer answer;
+    const char *reason;
+    Sight sight;
 } Slot;
 
 typedef struct {
     const char *path, *draw;
-    bool json;
+    bool json, every_frame;
+    int refresh_frames;
+    double min_object_px; // NAN unless given.
     Region region;
     Strings inputs;
     PipelineModel *model;
@@ -41,9 +47,14 @@ typedef struct {
 } Job;
 
 static void print_text(const Job *job, const Slot *slot) {
-    const PipelineAnswer *answer = &slot->answer;
-    printf("%s: %dx%d, %s, %.1f ms:", slot->name, slot->frame.info.width, slot->frame.info.height,
-           job->model->z.rows[slot->row].id, answer->decode_ms + answer->run_ms);
+    const PipelineAnswer *answer = &slot->sight.answer;
+    printf("%s: %dx%d, %s, ", slot->name, slot->frame.info.width, slot->frame.info.height,
+           job->model->z.rows[slot->sight.row].id);
+    if (slot->sight.tiles)
+        printf("%d tiles, ", slot->sight.tiles);
+    if (slot->sight.looked_at != LOOKED_AT_FRAME)
+        printf("looked at %s, ", looked_at_name(slot->sight.looked_at));
+    printf("%.1f ms:", answer->decode_ms + answer->run_ms);
     for (int i = 0; i < answer->count; i++) {
         const OfframpDetection *found = &answer->detections[i];
         printf("%s %s %.2f", i ? "," : "", job->model->info->labels[found->class_id], found->score);
@@ -54,21 +65,37 @@ static void print_text(const Job *job, const Slot *slot) {
 }
 
 static OfframpStatus print_reply(const Job *job, Slot *slot) {
-    ApiResult *result = reply_result(&slot->scratch, job->model, &slot->frame, slot->row, &slot->answer,
-                                     job->path ? "path" : "best");
-    if (!result)
+    ApiResult *result = reply_result(&slot->scratch, job->model, &slot->frame, slot->sight.row,
+                                     &slot->sight.answer, slot->reason);
+    if (!result || !sight_describe(&slot->sight, &slot->scratch, result))
         return FAIL_NO_MEMORY();
     result->id = job->lines + job->failures;
     result->frame_id = is_utf8(slot->name) ? (char *)slot->name : NULL;
     return print_json(message_to_json(&result->base));
 }
 
-static OfframpStatus run_slot(const Job *job, Slot *slot, PipelineWorker *worker) {
-    PipelineRun run = job->run;
+static OfframpStatus choose_path(const Job *job, Slot *slot, Look *look) {
+    const Tradeoffs *z = &job->model->z;
+    const int long_side = MAX(slot->frame.info.width, slot->frame.info.height);
+    slot->reason = job->path ? "path" : "best";
     if (!job->path)
-        run.row = tradeoffs_preferred(&job->model->z, MAX(slot->frame.info.width, slot->frame.info.height));
-    slot->row = run.row;
-    return pipeline_run(worker, &slot->frame, &run, &slot->answer);
+        look->run.row = tradeoffs_preferred(z, long_side);
+    if (!job->path && z->rows[look->run.row].path.size < FINDABLE_PX * long_side / job->min_object_px) {
+        look->run.row = tiles_row(z);
+        slot->reason = "min_object_px";
+    }
+    Tiling tiling;
+    TRY(tiles_plan(job->model, look->run.row, &slot->frame, job->min_object_px, &tiling));
+    look->tiled_side = tiling.side;
+    return OFFRAMP_OK;
+}
+
+// `reuse` is NULL for a frame that stands alone.
+static OfframpStatus run_slot(const Job *job, Slot *slot, PipelineWorker *worker, Reuse *reuse) {
+    Look look = {job->model, &slot->frame, job->run, .region = &slot->scratch, glance_plainly, worker};
+    TRY(choose_path(job, slot, &look));
+    return reuse ? reuse_look(reuse, &look, &NO_REUSE_TERMS, &slot->sight)
+                 : look_at_whole(&look, &slot->sight);
 }
 
 static OfframpStatus deliver(Job *job, Slot *slot) {
@@ -79,7 +106,7 @@ static OfframpStatus deliver(Job *job, Slot *slot) {
         print_text(job, slot);
     fflush(stdout);
     return job->drawings ? drawings_add(job->drawings, slot->input, slot->frame_number, &slot->frame,
-                                        &slot->answer, job->model->info->labels)
+                                        &slot->sight.answer, job->model->info->labels)
                          : OFFRAMP_OK;
 }
 
@@ -97,7 +124,7 @@ static OfframpStatus detect_image(void *context, int hand, int item, PipelineWor
     Slot *slot = &job->slots[hand];
     const char *input = slot->input = slot->name = job->inputs.items[job->first + item];
     TRY(photo_read(&slot->scratch, strcmp(input, "-") == 0 ? "/dev/stdin" : input, &slot->frame));
-    return in_file(input, run_slot(job, slot, worker));
+    return in_file(input, run_slot(job, slot, worker, NULL));
 }
 
 static OfframpStatus finish_image(void *context, int hand, int item, OfframpStatus status) {
@@ -123,7 +150,7 @@ static OfframpStatus detect_images(Job *job, int count) {
     return status;
 }
 
-static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorker *worker) {
+static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorker *worker, Reuse *reuse) {
     for (int number = 1;; number++) {
         const YuvImage *picture;
         TRY(clip_next(clip, &picture));
@@ -133,7 +160,7 @@ static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorke
         snprintf(name, sizeof name, "%s#%d", input, number);
         Slot slot = {
             .input = input, .frame_number = number, .name = name, .frame = frame_of_picture(picture)};
-        OfframpStatus status = run_slot(job, &slot, worker);
+        OfframpStatus status = run_slot(job, &slot, worker, reuse);
         if (status == OFFRAMP_OK)
             status = deliver(job, &slot);
         region_free(&slot.scratch);
@@ -144,12 +171,16 @@ static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorke
 // A video's frames run in order, each on every core.
 static OfframpStatus detect_video(Job *job, const char *input) {
     Clip *clip = NULL;
+    Reuse *reuse = NULL;
     PipelineWorker *worker;
     job->run.pool = job->pool;
     TRY(pipeline_worker_create(job->model, &worker));
     OfframpStatus status = clip_open(input, job->threads, &clip);
+    if (status == OFFRAMP_OK && !job->every_frame)
+        status = reuse_create(job->refresh_frames, &reuse);
     if (status == OFFRAMP_OK)
-        status = play(job, input, clip, worker);
+        status = play(job, input, clip, worker, reuse);
+    reuse_free(reuse);
     clip_close(clip);
     pipeline_worker_free(worker);
     return forgive(job, in_file(input, status));
@@ -183,18 +214,21 @@ static OfframpStatus detect(Job *job, const CommonOptions *common) {
 }
 
 static OfframpStatus run(const Command *command, int argc, char **argv) {
-    Job job = {0};
-    bool every_frame; // Nothing is reused between frames, so it holds already.
+    Job job = {.refresh_frames = DEFAULT_REFRESH_FRAMES, .min_object_px = NAN};
     double min_score = DEFAULT_MIN_SCORE;
     const Option options[] = {
         {"path", "ID", "The path to run (default: what an idle node takes)", .text = &job.path},
         {"min-score", "X", "Leave out detections below this (default: 0.25)", .number = &min_score, .max = 1},
         {"max-detections", "N", "Keep the best N of each image (default: 300)",
          .integer = &job.run.max_detections, .min = 1, .max = INT_MAX},
+        {"min-object-px", "N", "Find objects this tall, in tiles if the path's size is too small",
+         .number = &job.min_object_px, .min = 1, .max = 100000},
         {"draw", "DIR", "Write each image or frame there, with its boxes drawn", .text = &job.draw},
         {"json", NULL, "Print a node's reply for each image or frame", .flag = &job.json},
-        {"every-frame", NULL, "Guarantee that each frame of a video is run in full, reusing no earlier work",
-         .flag = &every_frame},
+        {"every-frame", NULL, "Run each frame of a video in full, and reuse nothing of earlier ones",
+         .flag = &job.every_frame},
+        {"refresh-frames", "N", "Run at least one in N frames of a video in full (default: 50)",
+         .integer = &job.refresh_frames, .min = 1, .max = MAX_REFRESH_FRAMES},
         {0},
     };
     const CommonOptions common = options_parse(command, options, argc, argv);

@@ -9,10 +9,12 @@
 
 // A sample differs if it is further off than a threshold, which follows the picture's contrast and noise.
 #define LEAST_THRESHOLD 1
-#define USUAL_THRESHOLD 4
+#define USUAL_THRESHOLD 5
 #define MOST_THRESHOLD 12
 #define CONTRAST_SHARE (1. / 20)
 #define NOISE_FACTOR 5
+// It is lower in the dark, where so is the contrast of any object.
+enum { LEVELS_PER_THRESHOLD = 16 };
 // Beside an edge, this share of its height is allowed too: key frames and trembling cameras move edges a
 // little.
 #define EDGE_SHARE (1. / 8)
@@ -20,7 +22,8 @@
 #define LEAST_COMPANY 3
 // With this share of a plane's samples differing, no regions will be worth cutting.
 #define EVERYWHERE_SHARE 0.4
-enum { SURVEY_SAMPLES = 1024 };
+enum { SURVEY_SAMPLES = 1024, GROUP_REACH = 2 };
+enum { CHANGED = 1, GROUPED };
 
 // The value below which `share` of a histogram's entries lie, taking each bin as evenly filled.
 static double quantile(const int counts[256], int total, double share) {
@@ -51,13 +54,21 @@ static Survey survey(const ThumbnailPlane *seen, const ThumbnailPlane *now) {
                     fmax(quantile(jumps, total, 0.4) - 0.5, 0)};
 }
 
-static uint8_t largest_difference(const uint8_t *a, const uint8_t *b) {
-    uint8_t largest = 0;
+typedef struct {
+    uint8_t dark, bright;
+} Thresholds;
+
+// How far past its threshold each sample is off. False if none is.
+static bool find_excesses(const uint8_t *restrict a, const uint8_t *restrict b, Thresholds thresholds,
+                          uint8_t *restrict excesses) {
+    uint8_t any = 0;
     for (int lane = 0; lane < THUMBNAIL_LANES; lane++) {
         const uint8_t high = MAX(a[lane], b[lane]), low = MIN(a[lane], b[lane]), difference = high - low;
-        largest = MAX(largest, difference);
+        const uint8_t by_light = low / LEVELS_PER_THRESHOLD + 1, raised = MAX(by_light, thresholds.dark);
+        const uint8_t threshold = MIN(raised, thresholds.bright), top = MAX(difference, threshold);
+        any |= excesses[lane] = top - threshold;
     }
-    return largest;
+    return any;
 }
 
 static int edge_at(const ThumbnailPlane *plane, int x, int y) {
@@ -83,16 +94,17 @@ static uint8_t *mark_at(const Differences *found, Spot spot) {
 }
 
 // False if there are too many.
-static bool list_differences(const ThumbnailPlane *seen, const ThumbnailPlane *now, int threshold,
+static bool list_differences(const ThumbnailPlane *seen, const ThumbnailPlane *now, Thresholds thresholds,
                              Differences *found) {
     for (int y = 0; y < now->rows; y++) {
         const uint8_t *a = seen->samples + y * seen->stride, *b = now->samples + y * now->stride;
         for (int first = 0; first < now->columns; first += THUMBNAIL_LANES) {
-            if (largest_difference(a + first, b + first) <= threshold)
+            uint8_t excesses[THUMBNAIL_LANES];
+            if (!find_excesses(a + first, b + first, thresholds, excesses))
                 continue;
             for (int x = first; x < first + THUMBNAIL_LANES; x++) {
-                const int excess = abs(a[x] - b[x]) - threshold;
-                if (excess <= 0 || excess <= EDGE_SHARE * MIN(edge_at(seen, x, y), edge_at(now, x, y)))
+                const int excess = excesses[x - first];
+                if (excess == 0 || excess <= EDGE_SHARE * MIN(edge_at(seen, x, y), edge_at(now, x, y)))
                     continue;
                 if (found->count == found->most)
                     return false;
@@ -141,7 +153,7 @@ static void mark_cells(const Differences *found, ThumbnailPlane *seen, const Thu
         if (!has_company(found, *spot))
             continue;
         const int x = cell_on(across, *spot, changes->columns), y = cell_on(down, *spot, changes->rows);
-        changes->cells[y * changes->columns + x] = 1;
+        changes->cells[y * changes->columns + x] = CHANGED;
         changes->count++;
         seen->samples[spot->y * seen->stride + spot->x] = now->samples[spot->y * now->stride + spot->x];
     }
@@ -161,14 +173,15 @@ OfframpStatus changes_find(Thumbnail *seen, const Thumbnail *now, const View *vi
         const Survey surveyed = survey(&seen->planes[i], plane);
         if (i == 0)
             least = CLAMP(surveyed.contrast * CONTRAST_SHARE, LEAST_THRESHOLD, USUAL_THRESHOLD);
-        const int threshold = (int)lround(CLAMP(surveyed.noise * NOISE_FACTOR, least, MOST_THRESHOLD));
+        const double by_noise = fmin(surveyed.noise * NOISE_FACTOR, MOST_THRESHOLD);
+        const Thresholds thresholds = {(uint8_t)lround(by_noise), (uint8_t)lround(fmax(by_noise, least))};
         Differences found = {.stride = plane->columns + 2,
                              .most = (int)(EVERYWHERE_SHARE * plane->columns * plane->rows) + 1};
         found.marks = region_alloc(region, (size_t)plane->rows + 2, (size_t)found.stride);
         found.spots = REGION_NEW(region, Spot, found.most);
         if (!found.marks || !found.spots)
             return FAIL_NO_MEMORY();
-        changes->is_everywhere = !list_differences(&seen->planes[i], plane, threshold, &found);
+        changes->is_everywhere = !list_differences(&seen->planes[i], plane, thresholds, &found);
         if (!changes->is_everywhere)
             mark_cells(&found, &seen->planes[i], plane, view, orientation, changes);
     }
@@ -189,8 +202,6 @@ bool changes_touch(const Changes *changes, Rect rect) {
                 return true;
     return false;
 }
-
-enum { CHANGED = 1, GROUPED = 2, GROUP_REACH = 2 };
 
 static Rect flood(const Changes *changes, Spot first, Spot *stack) {
     Rect bounds = {first.x, first.y, first.x + 1, first.y + 1};

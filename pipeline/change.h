@@ -23,7 +23,7 @@ OfframpStatus changes_find(Thumbnail *seen, const Thumbnail *now, const View *vi
 
 bool changes_touch(const Changes *changes, Rect rect);
 
-// The bounds of each group of changed cells. Gives their number, or -1 if there are more than `most`.
+// The bounds of each group of changed cells. `*count` is -1 if there are more than `most`.
 OfframpStatus changes_group(const Changes *changes, Region *region, Rect *groups, int most, int *count);
 
 #endif

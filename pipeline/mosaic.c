@@ -1,11 +1,12 @@
 #include "pipeline/mosaic.h"
 
-#include <limits.h>
 #include <math.h>
 
 // The engine plans each shape of canvas once, and remembers a few dozen.
-#define WIDTH_STEP 64
-enum { HEIGHT_STEP = 32 };
+enum { WIDTH_STEP = 64, HEIGHT_STEP = 32 };
+// The widths that are tried, against the side of a square that could hold the patches.
+#define LEAST_WIDTH_SHARE 0.7
+#define MOST_WIDTH_SHARE 1.5
 
 static Rect on_grid(const View *view, Rect rect, int grid) {
     rect = rect_meet(rect, view->all);
@@ -100,8 +101,10 @@ bool mosaic_pack(Mosaic *mosaic, const View *view, int64_t most_pixels) {
         return false;
     sort_tallest_first(mosaic);
     const int step = ROUND_UP(WIDTH_STEP, view->multiple);
-    const int side = (int)sqrt((double)area), first = ROUND_UP(MAX(widest, (int)(side * .7)), step);
-    for (int width = first; width <= MIN(MAX(first + step, 1.5 * side), MAX_PATH_SIZE); width += step) {
+    const int side = (int)sqrt((double)area),
+              first = ROUND_UP(MAX(widest, (int)(side * LEAST_WIDTH_SHARE)), step);
+    for (int width = first; width <= MIN(MAX(first + step, side * MOST_WIDTH_SHARE), MAX_PATH_SIZE);
+         width += step) {
         const int needed = place_all(mosaic->patches, layout->count, width);
         const int height = ROUND_UP(needed, ROUND_UP(HEIGHT_STEP, view->multiple));
         if ((int64_t)width * height < least && height <= MAX_PATH_SIZE) {

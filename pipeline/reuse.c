@@ -66,7 +66,6 @@ static OfframpStatus remember(Reuse *reuse, const Finds *finds) {
         boxes->items[i] = finds->items[i];
         boxes->items[i].patch = KEPT;
     }
-    trust_count(&reuse->trusts[reuse->row], boxes);
     return OFFRAMP_OK;
 }
 
@@ -148,6 +147,9 @@ static double work_of(const Tradeoffs *z, int row) {
 
 static int64_t most_mosaic_pixels(const Reuse *reuse, const Look *look, const ReuseTerms *terms) {
     const Tradeoffs *z = &look->model->z;
+    const Trust *trust = &reuse->trusts[reuse->row];
+    if (trust_is_lost(trust))
+        return 0;
     const double whole =
         fmin(work_of(z, look->run.row) * terms->spare_share, work_of(z, reuse->row) * MOST_MOSAIC_SHARE);
     const double pixels =
@@ -229,7 +231,7 @@ static OfframpStatus answer(Reuse *reuse, const Look *look, const Look *wider, c
     reuse->rest -= reuse->rest > 0;
     if (reuse->has_seen && row_will_do(reuse, look, terms)) {
         TRY(revise(reuse, wider, terms, &revision, sight));
-        if (revision.verdict != REVISION_NONE)
+        if (revision.verdict == REVISION_SURE)
             reuse->busy_frames = 0;
         reuse->rest = reuse->busy_frames / BUSY_FRAMES_PER_REST;
     }
@@ -243,6 +245,7 @@ static OfframpStatus answer(Reuse *reuse, const Look *look, const Look *wider, c
         TRY(look_afresh(reuse, wider, revision.verdict == REVISION_NONE ? NULL : given, &whole, sight));
         given = &whole;
     }
+    trust_count(&reuse->trusts[reuse->row], given, given == &whole);
     TRY(tell(look, given, sight));
     return remember(reuse, given);
 }

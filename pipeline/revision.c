@@ -14,8 +14,12 @@
 #define SUCCESSOR_LIKENESS 0.2
 // A box is in a rectangle if this much of it is.
 #define INSIDE_SHARE 0.7
+// The whole frame is asked about a box of the first score that is gone, or of the second that is cut.
+#define LOST_SCORE 0.45
 #define DOUBT_SCORE 0.35
-enum { MOST_GROUPS = 128 };
+// A change this large should lie at least this much in some box.
+#define LARGE_CHANGE_PIXELS 2500
+#define EXPLAINED_SHARE 0.3
 
 static bool is_followed(const Find *find) {
     return find->detection.score >= FOLLOWED_SCORE;
@@ -33,13 +37,12 @@ static bool add_region(Revision *revision, Rect group) {
 }
 
 OfframpStatus revision_plan(Revision *revision, int64_t most_pixels, bool *fits) {
-    Rect groups[MOST_GROUPS];
-    int count;
-    TRY(changes_group(&revision->changes, revision->region, groups, MOST_GROUPS, &count));
+    TRY(changes_group(&revision->changes, revision->region, revision->groups, MOST_GROUPS,
+                      &revision->group_count));
     revision->mosaic = (Mosaic){.grid = revision->is_wary ? WARY_GRID : GRID};
-    *fits = count >= 0;
-    for (int i = 0; i < count && *fits; i++)
-        *fits = add_region(revision, groups[i]);
+    *fits = revision->group_count >= 0;
+    for (int i = 0; i < revision->group_count && *fits; i++)
+        *fits = add_region(revision, revision->groups[i]);
     *fits = *fits && mosaic_pack(&revision->mosaic, revision->view, most_pixels);
     return OFFRAMP_OK;
 }
@@ -53,9 +56,9 @@ static bool is_outdated(const Revision *revision, const Find *box) {
     return is_shown && changes_touch(&revision->changes, box->rect);
 }
 
-static bool is_covered(const Finds *finds, const Find *part) {
-    for (const Find *other = finds->items; other < finds->items + finds->count; other++)
-        if (is_followed(other) && rect_share_in(part->rect, other->rect) > INSIDE_SHARE)
+static bool is_covered(const Finds *finds, Rect part, double share) {
+    for (int i = 0; i < finds->count && is_followed(&finds->items[i]); i++)
+        if (rect_share_in(part, finds->items[i].rect) > share)
             return true;
     return false;
 }
@@ -78,16 +81,23 @@ static bool is_shown_better(const Finds *shown, const Mosaic *mosaic, const Find
     return false;
 }
 
-// A patch may have cut an object in two, or have lacked the context to show one, or, if we are wary, have
-// shown one for lack of context.
+// A patch may have cut an object in two, or have lacked the context to show one.
 static bool is_sure(const Revision *revision, const Finds *cut) {
-    for (const Find *find = cut->items; find < cut->items + cut->count; find++)
-        if (find->detection.score >= DOUBT_SCORE && !is_covered(&revision->boxes, find))
+    const Finds *old = revision->old, *boxes = &revision->boxes;
+    for (int i = 0; i < cut->count; i++)
+        if (cut->items[i].detection.score >= DOUBT_SCORE &&
+            !is_covered(boxes, cut->items[i].rect, INSIDE_SHARE))
             return false;
-    const double lost = revision->is_wary ? .35 : .45;
-    return finds_unmatched(revision->old, lost, &revision->boxes, SUCCESSOR_LIKENESS) == 0 &&
-           (!revision->is_wary ||
-            finds_unmatched(&revision->boxes, CONFIDENT_SCORE, revision->old, SUCCESSOR_LIKENESS) == 0);
+    if (finds_unmatched(old, revision->is_wary ? DOUBT_SCORE : LOST_SCORE, boxes, SUCCESSOR_LIKENESS) > 0)
+        return false;
+    if (!revision->is_wary)
+        return true;
+    // It may also have shown one for lack of context, or have missed a newcomer.
+    for (const Rect *group = revision->groups; group < revision->groups + revision->group_count; group++)
+        if (rect_area(*group) > LARGE_CHANGE_PIXELS && !is_covered(boxes, *group, EXPLAINED_SHARE) &&
+            !is_covered(old, *group, EXPLAINED_SHARE))
+            return false;
+    return finds_unmatched(boxes, CONFIDENT_SCORE, old, SUCCESSOR_LIKENESS) == 0;
 }
 
 OfframpStatus revision_merge(Revision *revision, const Finds *shown) {

@@ -6,6 +6,8 @@
 #include "pipeline/finds.h"
 #include "pipeline/mosaic.h"
 
+enum { MOST_GROUPS = 128 };
+
 typedef enum {
     REVISION_NONE,    // There are no boxes.
     REVISION_DOUBTED, // The mosaic showed something that only the whole frame can settle.
@@ -19,6 +21,8 @@ typedef struct {
     bool is_wary; // Regions get more context, and less of what they show is taken on trust.
     Region *region;
 
+    Rect groups[MOST_GROUPS]; // Of changed cells.
+    int group_count;
     Mosaic mosaic;
     Finds boxes; // By falling score.
     Verdict verdict;

@@ -15,20 +15,23 @@ enum { OVERLAP_DIVISOR = 5, LEAST_OVERLAP = 32, LEVEL_STEP = 3 };
 // Sorting out twins takes the square of their number.
 enum { MOST_DETECTIONS = 10000 };
 
-// The tiles along one side.
+// The tiles along one side. They start on the model's grid, so each sees an object as its neighbour does.
 typedef struct {
     int count, length;
+    int step, last_start; // The last is in steps.
 } Strip;
 
-static Strip strip_over(int side, int longest, int multiple) {
-    const int overlap = MIN(MAX(longest / OVERLAP_DIVISOR, LEAST_OVERLAP), longest / 2);
+static Strip strip_over(int pixels, int longest_pixels, int multiple) {
+    const int step = MAX(multiple, 1), side = DIVIDE_UP(pixels, step), longest = longest_pixels / step;
+    const int overlap =
+        MIN(DIVIDE_UP(MAX(longest_pixels / OVERLAP_DIVISOR, LEAST_OVERLAP), step), longest / 2);
     const int count = MAX(DIVIDE_UP(side - overlap, longest - overlap), 1);
-    const int needed = DIVIDE_UP(side + (count - 1) * overlap, count);
-    return (Strip){count, multiple ? ROUND_UP(needed, multiple) : longest};
+    const int length = multiple ? DIVIDE_UP(side + (count - 1) * overlap, count) : longest;
+    return (Strip){count, length * step, step, side - length};
 }
 
-static int strip_start(Strip strip, int index, int side) {
-    return index ? (int)((int64_t)(side - strip.length) * index / (strip.count - 1)) : 0;
+static int strip_start(Strip strip, int index) {
+    return index ? (int)((int64_t)strip.last_start * index / (strip.count - 1)) * strip.step : 0;
 }
 
 typedef struct {
@@ -121,8 +124,8 @@ static OfframpStatus run_tile(Tiler *tiler, const View *view, Rect from, Sight *
 static OfframpStatus run_level(Tiler *tiler, const Level *level, Sight *sight) {
     for (int row = 0; row < level->down.count; row++)
         for (int column = 0; column < level->across.count; column++) {
-            const int x = strip_start(level->across, column, level->view.all.right);
-            const int y = strip_start(level->down, row, level->view.all.bottom);
+            const int x = strip_start(level->across, column);
+            const int y = strip_start(level->down, row);
             const Rect from = {x, y, x + level->across.length, y + level->down.length};
             TRY(run_tile(tiler, &level->view, from, sight));
         }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 // So a video whose checks find more than one mistake in 150 boxes stays wary.
-enum { MISTAKE_COST = 150, WARY_BELOW = 100, LEAST_CREDIT = -350, MOST_CREDIT = 550 };
+enum { MISTAKE_COST = 150, WARY_BELOW = 100, LOST_BELOW = -100, LEAST_CREDIT = -350, MOST_CREDIT = 550 };
 // Scores are learned from about this many recent boxes, and a few that are taken to show no shortfall.
 #define REMEMBERED_BOXES 100.0
 #define PRIOR_BOXES 3.0
@@ -20,6 +20,10 @@ static double offset_of(const Shortfall *known) {
 
 bool trust_is_wary(const Trust *trust) {
     return trust->credit < WARY_BELOW || fabs(offset_of(&trust->shortfalls[false])) > WARY_SHORTFALL;
+}
+
+bool trust_is_lost(const Trust *trust) {
+    return trust->credit < LOST_BELOW;
 }
 
 ScoreMap trust_score_map(const Trust *trust) {
@@ -64,9 +68,11 @@ void trust_check(Trust *trust, const Finds *guess, const Finds *whole) {
     trust->credit = MAX(trust->credit - MISTAKE_COST * mistakes, LEAST_CREDIT);
 }
 
-void trust_count(Trust *trust, const Finds *given) {
+void trust_count(Trust *trust, const Finds *given, bool is_whole) {
     int confident = 0;
     while (confident < given->count && given->items[confident].detection.score >= CONFIDENT_SCORE)
         confident++;
-    trust->credit = MIN(trust->credit + MAX(confident, 1), MOST_CREDIT);
+    // Time pays off a debt, but only reused answers earn more.
+    const int earned = trust->credit < 0 ? MAX(confident, 1) : is_whole ? 0 : confident;
+    trust->credit = MIN(trust->credit + earned, MOST_CREDIT);
 }

@@ -12,11 +12,15 @@ typedef struct {
 
 // A zeroed one knows nothing, and is wary.
 typedef struct {
-    int credit; // In boxes. Each confident one that is given adds to it, and each mistake takes much more.
+    int credit; // In boxes. Each confident one of a reused answer adds to it, and each mistake takes much
+                // more.
     Shortfall shortfalls[2]; // By whether the mosaic was wary.
 } Trust;
 
 bool trust_is_wary(const Trust *trust);
+
+// Whether mosaics have lately been wrong even when wary, so that any change needs the whole frame.
+bool trust_is_lost(const Trust *trust);
 
 // Takes the next mosaic's scores to the whole frame's scale.
 ScoreMap trust_score_map(const Trust *trust);
@@ -28,6 +32,6 @@ bool trust_wants_check(const Trust *trust, const Finds *guess);
 void trust_check(Trust *trust, const Finds *guess, const Finds *whole);
 
 // Counts the answer that a frame is given.
-void trust_count(Trust *trust, const Finds *given);
+void trust_count(Trust *trust, const Finds *given, bool is_whole);
 
 #endif

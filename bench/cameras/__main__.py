@@ -24,6 +24,7 @@ def main() -> None:
     )
     parser.add_argument("--video", type=Path, help="for capacity: footage from your own camera")
     parser.add_argument("--skip-deblocking", action="store_true", help="for capacity")
+    parser.add_argument("--reuse", action="store_true", help="for capacity: leave every_frame off")
     arguments = parser.parse_args()
     if not MEDIAMTX:
         parser.error("mediamtx is not installed")
@@ -35,7 +36,7 @@ def main() -> None:
                 arguments.seconds,
                 arguments.cameras,
                 arguments.video,
-                {"skip_deblocking": arguments.skip_deblocking},
+                {"skip_deblocking": arguments.skip_deblocking, "every_frame": not arguments.reuse},
             )
         else:
             freshness.measure(arguments.model, Path(folder), arguments.seconds)

@@ -36,7 +36,7 @@ def mjpeg(node: Node, video: Path, sent_at: list[float]) -> Iterator[None]:
         return jpeg
 
     with MjpegCamera(capture, FPS) as camera:
-        node.call("PUT", "/v1/streams/fast", {"url": camera.url, "max_fps": FPS})
+        node.call("PUT", "/v1/streams/fast", {"url": camera.url, "max_fps": FPS, "every_frame": True})
         yield
 
 
@@ -54,7 +54,7 @@ def rtsp(node: Node, video: Path, sent_at: list[float]) -> Iterator[None]:
 
     with RtspCamera(video.parent, None) as camera:
         publisher = Publisher(camera.port)
-        node.call("PUT", "/v1/streams/fast", {"url": camera.url, "max_fps": FPS})
+        node.call("PUT", "/v1/streams/fast", {"url": camera.url, "max_fps": FPS, "every_frame": True})
         # The node must be there for the first frame, so that both count from it.
         time.sleep(1)
         player = threading.Thread(target=play, args=[publisher])
@@ -85,7 +85,7 @@ def cores_for_a_tenth(node: Node, accuracy: float) -> float:
     """What the stream uses at a tenth of the camera's rate, decoding included."""
     url = node.call("GET", "/v1/streams/fast")["url"]
     node.call("PUT", "/v1/sources/fast/budget", {"min_accuracy": accuracy, "max_cpu_cores": 1})
-    node.call("PUT", "/v1/streams/fast", {"url": url, "max_fps": FPS / EXCESS})
+    node.call("PUT", "/v1/streams/fast", {"url": url, "max_fps": FPS / EXCESS, "every_frame": True})
     time.sleep(SETTLING_SECONDS)
     before = node.cpu_seconds()
     time.sleep(SETTLING_SECONDS)

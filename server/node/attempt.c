@@ -4,6 +4,8 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "controller/deadline.h"
+#include "pipeline/reuse.h"
+#include "pipeline/tiles.h"
 
 #define CLIENT_CHECK_MS 2.0
 // A run that should leave, but has passed no exit, looks again after this much more of its work.
@@ -17,12 +19,15 @@ typedef struct {
     Worker *worker;
     Job *job;
     PipelineWorker *pipeline;
+    Attempt *attempt;
+    const Frame *frame;
     PipelineRun run;
     RunTimes times;
     double earlier_progress; // Of the calls before this one, since each reports only its own.
     double progress, may_leave_from;
     double client_checked_at;
     Stop stop;
+    double calls_cpu_ms; // Of this thread.
 } Watch;
 
 typedef struct {
@@ -33,8 +38,9 @@ static Stopwatch stopwatch_read(Stopwatch since) {
     return (Stopwatch){clock_ms() - since.wall_ms, clock_read_ms(CLOCK_THREAD_CPUTIME_ID) - since.cpu_ms};
 }
 
-// Adds one call into the pipeline. The pool's helpers are taken to be as busy as the thread that leads them.
-static void add_call(Work *work, Stopwatch start, const PipelineAnswer *answer, int threads) {
+// Adds one call into the pipeline, and returns this thread's CPU time. The pool's helpers are taken to be as
+// busy as the thread that leads them.
+static double add_call(Work *work, Stopwatch start, const PipelineAnswer *answer, int threads) {
     const Stopwatch used = stopwatch_read(start);
     const double decode_cpu_ms = used.cpu_ms * answer->decode_ms / used.wall_ms;
     work->wall_ms += used.wall_ms;
@@ -43,6 +49,7 @@ static void add_call(Work *work, Stopwatch start, const PipelineAnswer *answer, 
     work->run.gmacs = answer->gmacs;
     work->run.cpu_ms = used.cpu_ms - decode_cpu_ms;
     work->run.wall_ms = used.wall_ms - answer->decode_ms;
+    return used.cpu_ms;
 }
 
 static Stop deadline_stop(Watch *watch, double now) {
@@ -88,7 +95,7 @@ static bool should_stop(void *context, float progress) {
 }
 
 // Sets up the next call after a stop, if the frame goes on.
-static bool goes_on(Watch *watch, Attempt *attempt) {
+static bool goes_on(Watch *watch) {
     watch->earlier_progress = watch->progress;
     if (watch->stop == STOP_UNPOOL) {
         watch->run.pool = NULL;
@@ -101,7 +108,7 @@ static bool goes_on(Watch *watch, Attempt *attempt) {
     if (passed != NO_ROW) {
         watch->run.row = passed;
         watch->may_leave_from = INFINITY;
-        attempt->outcome = ATTEMPT_CUT_SHORT;
+        watch->attempt->outcome = ATTEMPT_CUT_SHORT;
     }
     return true;
 }
@@ -117,24 +124,72 @@ static Observation observation_of(const Watch *watch, Observation run) {
     return fell_behind && watch->progress > TELLING_PROGRESS ? run : (Observation){0};
 }
 
-static OfframpStatus call_pipeline(Watch *watch, Attempt *attempt, bool again) {
-    const Worker *worker = watch->worker;
+static OfframpStatus call_pipeline(Watch *watch, PipelineAnswer *answer, bool again) {
     const Stopwatch start = stopwatch_read((Stopwatch){0});
     watch->stop = STOP_NONE;
-    const OfframpStatus status =
-        again ? pipeline_run_again(watch->pipeline, &watch->run, &attempt->answer)
-              : pipeline_run(watch->pipeline, &watch->job->frame, &watch->run, &attempt->answer);
-    add_call(&attempt->work, start, &attempt->answer, watch->run.pool ? worker->node->options.threads : 1);
+    const OfframpStatus status = again ? pipeline_run_again(watch->pipeline, &watch->run, answer)
+                                       : pipeline_run(watch->pipeline, watch->frame, &watch->run, answer);
+    const int threads = watch->run.pool ? watch->worker->node->options.threads : 1;
+    watch->calls_cpu_ms += add_call(&watch->attempt->work, start, answer, threads);
     return status;
 }
 
-static OfframpStatus run_watched(Watch *watch, Attempt *attempt) {
-    OfframpStatus status = call_pipeline(watch, attempt, false);
+// A canvas is only a part of the frame's work, so it has no exit to leave at and tells nothing of its path's
+// time.
+static OfframpStatus glance_watched(void *context, const Frame *frame, PipelineRun *run,
+                                    PipelineAnswer *answer) {
+    Watch *watch = context;
+    Work *work = &watch->attempt->work;
+    const bool is_canvas = frame->canvas.pixels != NULL;
+    watch->frame = frame;
+    watch->run = *run;
+    watch->run.pool = atomic_load(&watch->worker->may_pool) ? watch->worker->node->pool : NULL;
+    watch->times.started_at = watch->earlier_progress = watch->progress = 0;
+    watch->may_leave_from = is_canvas ? INFINITY : 0;
+    work->run = (Observation){.row = run->row, .pooled = watch->run.pool != NULL};
+    OfframpStatus status = call_pipeline(watch, answer, false);
     const bool failed = status != OFFRAMP_OK && status != OFFRAMP_CANCELLED;
-    const Observation first = failed ? (Observation){0} : observation_of(watch, attempt->work.run);
-    while (status == OFFRAMP_CANCELLED && goes_on(watch, attempt))
-        status = call_pipeline(watch, attempt, true);
-    attempt->work.run = first;
+    const Observation first = failed || is_canvas ? (Observation){0} : observation_of(watch, work->run);
+    while (status == OFFRAMP_CANCELLED && goes_on(watch))
+        status = call_pipeline(watch, answer, true);
+    work->run = first;
+    run->row = watch->run.row;
+    return status;
+}
+
+// What the frame's ceilings and deadline leave over a whole look at it, as a share of that.
+static double spare_share(const Job *job, double now) {
+    const Ticket *ticket = &job->ticket;
+    const double by_gmacs = ticket->standing.max_gmacs_per_frame / job->gmacs[ticket->row] - 1;
+    const double by_time = ticket->firm ? (ticket->due_at - now) / ticket->planned_ms - 1 : 1;
+    return is_set(ticket->standing.max_joules_per_frame) ? 0 : fmax(fmin(fmin(by_gmacs, by_time), 1), 0);
+}
+
+static bool is_pressure(Reason reason) {
+    return reason == REASON_MAX_CPU_CORES || reason == REASON_MAX_WATTS || reason == REASON_BATTERY ||
+           reason == REASON_OVERLOAD || reason == REASON_MAX_LATENCY_MS;
+}
+
+static OfframpStatus look_watched(Watch *watch) {
+    Attempt *attempt = watch->attempt;
+    const Job *job = watch->job;
+    const Look look = {
+        job->model->pipeline,
+        &job->frame,
+        {job->ticket.row, job->min_score, job->max_detections, .should_stop = should_stop, .context = watch},
+        job->tiled_side,
+        job->call->region,
+        glance_watched,
+        watch};
+    const ReuseTerms terms = {job->model->loaded_unix_ms, is_pressure(job->ticket.reason),
+                              spare_share(job, attempt->started_at)};
+    const Stopwatch start = stopwatch_read((Stopwatch){0});
+    const OfframpStatus status = job->call->reuse
+                                     ? reuse_look(job->call->reuse, &look, &terms, &attempt->sight)
+                                     : look_at_whole(&look, &attempt->sight);
+    const Stopwatch used = stopwatch_read(start);
+    attempt->work.wall_ms = used.wall_ms;
+    attempt->work.cpu_ms += used.cpu_ms - watch->calls_cpu_ms;
     return status;
 }
 
@@ -153,8 +208,8 @@ static void explain_stop(Stop stop, Attempt *attempt) {
 }
 
 static OfframpStatus reserve_decoding(Node *node, const ServedModel *model, const Frame *frame, int row,
-                                      size_t *bytes) {
-    *bytes = frame_decode_bytes(frame, model->pipeline->z.rows[row].path.size);
+                                      int tiled_side, size_t *bytes) {
+    *bytes = frame_decode_bytes(frame, MAX(model->pipeline->z.rows[row].path.size, tiled_side));
     return node_reserve_bytes(node, *bytes);
 }
 
@@ -166,11 +221,8 @@ static void release_decoding(Node *node, PipelineWorker *pipeline, size_t bytes)
 Attempt attempt_run(Worker *worker, Job *job) {
     Node *node = worker->node;
     const Ticket *ticket = &job->ticket;
-    const bool pooled = atomic_load(&worker->may_pool);
-    Attempt attempt = {.started_at = clock_ms(), .work.run = {.row = ticket->row, .pooled = pooled}};
-    Watch watch = {worker, job, job->model->places[worker->place],
-                   .run = {ticket->row, job->min_score, job->max_detections, pooled ? node->pool : NULL,
-                           should_stop, &watch},
+    Attempt attempt = {.started_at = clock_ms()};
+    Watch watch = {worker, job, job->model->places[worker->place], &attempt,
                    .times = {.planned_ms = ticket->planned_ms,
                              .due_at = ticket->due_at,
                              .deadline_at = ticket->firm ? ticket->deadline_at : INFINITY}};
@@ -178,14 +230,14 @@ Attempt attempt_run(Worker *worker, Job *job) {
     if (client_has_gone(&watch, attempt.started_at))
         watch.stop = STOP_ABANDONED;
     else
-        attempt.status = reserve_decoding(node, job->model, &job->frame, ticket->row, &bytes);
+        attempt.status =
+            reserve_decoding(node, job->model, &job->frame, ticket->row, job->tiled_side, &bytes);
     if (watch.stop == STOP_NONE && attempt.status == OFFRAMP_OK) {
-        attempt.status = run_watched(&watch, &attempt);
+        attempt.status = look_watched(&watch);
         release_decoding(node, watch.pipeline, bytes);
     }
     if (watch.stop != STOP_NONE || attempt.status != OFFRAMP_OK)
         explain_stop(watch.stop, &attempt);
-    attempt.row = watch.run.row;
     return attempt;
 }
 
@@ -193,7 +245,7 @@ OfframpStatus attempt_chore(Node *node, const ServedModel *model, int place, con
                             const PipelineRun *run, PipelineAnswer *answer, Work *work) {
     *work = (Work){.run.row = run->row};
     size_t bytes;
-    TRY(reserve_decoding(node, model, frame, run->row, &bytes));
+    TRY(reserve_decoding(node, model, frame, run->row, 0, &bytes));
     const Stopwatch start = stopwatch_read((Stopwatch){0});
     const OfframpStatus status = pipeline_run(model->places[place], frame, run, answer);
     add_call(work, start, answer, 1);

@@ -15,9 +15,8 @@ typedef enum {
 typedef struct {
     AttemptOutcome outcome;
     OfframpStatus status; // With the thread's message, if there is no answer.
-    int row;              // That answered.
     double started_at;
-    PipelineAnswer answer;
+    Sight sight;
     Work work;
 } Attempt;
 

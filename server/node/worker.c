@@ -16,9 +16,10 @@ static bool keep_texts(Region *region, ApiResult *result) {
 static OfframpStatus describe(const Node *node, const Job *job, const Attempt *attempt, ApiResult **reply) {
     const DetectCall *call = job->call;
     const Reason reason = attempt->outcome == ATTEMPT_CUT_SHORT ? REASON_CUT_SHORT : job->ticket.reason;
-    ApiResult *result = reply_result(call->region, job->model->pipeline, &job->frame, attempt->row,
-                                     &attempt->answer, reason_name(reason));
-    if (!result || !keep_texts(call->region, result))
+    ApiResult *result = reply_result(call->region, job->model->pipeline, &job->frame, attempt->sight.row,
+                                     &attempt->sight.answer, reason_name(reason));
+    if (!result || !keep_texts(call->region, result) ||
+        !sight_describe(&attempt->sight, call->region, result))
         return FAIL_NO_MEMORY();
     TRY(job_address_result(node, job, result));
     result->cost->ms = (float)attempt->work.wall_ms;
@@ -40,11 +41,13 @@ static void serve(Worker *worker, Job *job) {
     scope_count(node, job->scope, (Tally){.cpu_ms = attempt.work.cpu_ms});
     atomic_store(&worker->job, NULL);
     if (result) {
-        job->ticket.row = attempt.row;
+        job->ticket.row = attempt.sight.row;
         if (attempt.outcome == ATTEMPT_CUT_SHORT)
             job->ticket.reason = REASON_CUT_SHORT;
-        audit_consider(worker, job, &attempt.answer, &audit);
-        job_answer(node, job, &attempt.answer, &attempt.work, result);
+        // An audit takes the frame in one piece.
+        if (!job->tiled_side)
+            audit_consider(worker, job, &attempt.sight.answer, &audit);
+        job_answer(node, job, &attempt.sight.answer, &attempt.work, result);
     } else if (attempt.outcome == ATTEMPT_YIELDED) {
         scheduler_requeue(&node->scheduler, &job->ticket);
     } else {

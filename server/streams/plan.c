@@ -38,6 +38,8 @@ OfframpStatus plan_read(const char *name, const char *json, Plan *plan) {
     TRY(url_read(stated->url, API_GET(stated, trust_any_certificate, false), &plan->region, &plan->url));
     plan->max_fps = API_GET(stated, max_fps, DEFAULT_MAX_FPS);
     plan->stall_ms = API_GET(stated, stall_seconds, DEFAULT_STALL_SECONDS) * 1e3;
+    plan->refresh_frames = API_GET(stated, refresh_frames, DEFAULT_REFRESH_FRAMES);
+    TRY(check_range("refresh_frames", plan->refresh_frames, 1, MAX_REFRESH_FRAMES));
     TRY(check_range("max_fps", plan->max_fps, 0.001, 1000));
     TRY(check_range("stall_seconds", plan->stall_ms * 1e-3, 0.5, 3600));
     TRY(check_range("min_score", API_GET(stated, min_score, NAN), 0, 1));

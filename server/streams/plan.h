@@ -12,6 +12,7 @@ typedef struct {
     ApiStreamSettings *stated;
     StreamUrl url;
     double max_fps, stall_ms;
+    int refresh_frames;
 } Plan;
 
 // Free the plan's region afterwards, whatever the outcome.

@@ -26,6 +26,8 @@ static OfframpStatus report_settings(const Plan *plan, Region *region, ApiStream
     report->min_score = API_GET(stated, min_score, DEFAULT_MIN_SCORE);
     report->loop = API_GET(stated, loop, false);
     report->stall_seconds = plan->stall_ms * 1e-3;
+    report->every_frame = API_GET(stated, every_frame, false);
+    report->refresh_frames = plan->refresh_frames;
     report->skip_deblocking = API_GET(stated, skip_deblocking, false);
     report->trust_any_certificate = API_GET(stated, trust_any_certificate, false);
     return OFFRAMP_OK;

@@ -91,15 +91,20 @@ static void *run(void *argument) {
 
 OfframpStatus stream_create(Node *node, Plan *plan, Stream **created) {
     const VideoLibrary *video;
-    const OfframpStatus status = video_library(&video);
+    Reuse *reuse = NULL;
+    OfframpStatus status = video_library(&video);
+    if (status == OFFRAMP_OK && !API_GET(plan->stated, every_frame, false))
+        status = reuse_create(plan->refresh_frames, &reuse);
     Stream *stream = status == OFFRAMP_OK ? malloc(sizeof *stream) : NULL;
     if (!stream) {
+        reuse_free(reuse);
         region_free(&plan->region);
         return status == OFFRAMP_OK ? FAIL_NO_MEMORY() : status;
     }
     *stream = (Stream){node,
                        video,
                        *plan,
+                       reuse,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .stopped = PTHREAD_COND_INITIALIZER,
                        .sighting_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -137,6 +142,7 @@ void stream_free(Stream *stream) {
     stream->video->free_picture(stream->sighting.picture);
     region_free(&stream->sighting.region);
     region_free(&stream->plan.region);
+    reuse_free(stream->reuse);
     free(stream);
 }
 

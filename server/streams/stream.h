@@ -42,6 +42,8 @@ typedef struct {
     const VideoLibrary *video;
     Plan plan;
 
+    Reuse *reuse; // The watcher's, which outlasts a connection. NULL with every_frame.
+
     pthread_t thread;
     bool has_thread;
     atomic_bool is_stopping;

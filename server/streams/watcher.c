@@ -118,6 +118,7 @@ static void ask_node(Watcher *watcher, Sighting *sighting) {
         .request = &request,
         .decoded = &frame,
         .period_ms = fmax(1e3 / plan->max_fps, stream_health(watcher->stream).arrivals.mean_gap_ms),
+        .reuse = watcher->stream->reuse,
         .arrived_at = watcher->arrived_at,
         .region = &sighting->region,
         .done = note_answer,

@@ -218,7 +218,7 @@ def test_an_h264_video_may_change_its_size(node, tmp_path, scene):
 def test_a_slow_model_gets_the_newest_frame_and_the_rest_are_counted(slow_node, camera):
     camera.fps = 200
     slow_node.set_budget("yard", path="exit2-128-fp32")
-    put(slow_node, url=camera.url, max_fps=1000)
+    put(slow_node, url=camera.url, max_fps=1000, every_frame=True)
     stream = until(slow_node, lambda stream: stream["answered"] >= 5)
     assert stream["frames"] - 2 <= stream["answered"] + stream["dropped"] <= stream["frames"]
     numbers = sorted(int(result["frame_id"]) for result in results(slow_node))

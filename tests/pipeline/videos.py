@@ -43,3 +43,7 @@ def boxes_in(reply):
 
 def boxes_of(scene, zoom=ZOOM):
     return {square.label: tuple(np.multiply(square.box, zoom).tolist()) for square in scene.squares}
+
+
+def all_boxes_in(reply):
+    return sorted((found["label"], *map(round, found["box"].values())) for found in reply["detections"])

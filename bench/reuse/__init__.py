@@ -1,0 +1,1 @@
+"""Measures reuse between the frames of a video."""
