@@ -17,6 +17,11 @@ typedef struct {
     void *context;
 } Look;
 
+// The row that runs a row's canvases: itself, or a cascade's last stage.
+static inline int plain_row(const Look *look, int row) {
+    return tradeoffs_row_of(&look->model->z, &look->model->z.rows[row].path);
+}
+
 // A glance that is just pipeline_run, whose context is the worker.
 OfframpStatus glance_plainly(void *worker, const Frame *frame, PipelineRun *run, PipelineAnswer *answer);
 

@@ -76,7 +76,7 @@ static OfframpStatus tell(const Look *look, const Finds *finds, Sight *sight) {
     if (!detections || !is_reused)
         return FAIL_NO_MEMORY();
     int count = 0;
-    for (; count < MIN(finds->count, run_limit(&look->run)); count++) {
+    for (; count < finds->count && count < run_limit(&look->run); count++) {
         if (finds->items[count].detection.score < look->run.min_score)
             break;
         detections[count] = finds->items[count].detection;
@@ -104,11 +104,6 @@ static OfframpStatus take_thumbnail(const View *view, const Frame *frame, Thumbn
     const double across = (double)rect_width(view->source) / rect_width(view->picture);
     const double down = (double)rect_height(view->source) / rect_height(view->picture);
     return thumbnail_take(thumbnail, &frame->picture, CHANGE_SAMPLE_PX * fmin(across, down));
-}
-
-// A cascade's regions go to its last stage.
-static int plain_row(const Look *look, int row) {
-    return tradeoffs_row_of(&look->model->z, &look->model->z.rows[row].path);
 }
 
 static OfframpStatus change_row(Reuse *reuse, const Look *look, int row) {

@@ -17,7 +17,7 @@ enum { MOST_DETECTIONS = 10000 };
 
 // The tiles along one side. They start on the model's grid, so each sees an object as its neighbour does.
 typedef struct {
-    int count, length;
+    int count, length, overlap;
     int step, last_start; // The last is in steps.
 } Strip;
 
@@ -27,7 +27,7 @@ static Strip strip_over(int pixels, int longest_pixels, int multiple) {
         MIN(DIVIDE_UP(MAX(longest_pixels / OVERLAP_DIVISOR, LEAST_OVERLAP), step), longest / 2);
     const int count = MAX(DIVIDE_UP(side - overlap, longest - overlap), 1);
     const int length = multiple ? DIVIDE_UP(side + (count - 1) * overlap, count) : longest;
-    return (Strip){count, length * step, step, side - length};
+    return (Strip){count, length * step, overlap * step, step, side - length};
 }
 
 static int strip_start(Strip strip, int index) {
@@ -103,6 +103,8 @@ typedef struct {
     View finest;
     OfframpImage decoded;
     Finds finds;
+    float
+        settled_px; // In the frame. The levels so far have seen every object of this size whole, and better.
 } Tiler;
 
 // Keeps the boxes that no edge of the tile cuts, and gives each its place on the finest level.
@@ -113,7 +115,8 @@ static OfframpStatus run_tile(Tiler *tiler, const View *view, Rect from, Sight *
     TRY(finds_gather(tiler->look, tiler->run, view, &tiler->decoded, &layout, finds, sight));
     for (int i = count; i < finds->count; i++) {
         const OfframpDetection box = finds->items[i].detection;
-        if (finds->items[i].clearance >= CUT_CLEARANCE)
+        const float length = fmaxf(box.x_max - box.x_min, box.y_max - box.y_min);
+        if (finds->items[i].clearance >= CUT_CLEARANCE && length > tiler->settled_px)
             finds->items[count++] = (Find){box, view_rect_of(&tiler->finest, &box), .patch = sight->tiles};
     }
     finds->count = count;
@@ -129,6 +132,9 @@ static OfframpStatus run_level(Tiler *tiler, const Level *level, Sight *sight) {
             const Rect from = {x, y, x + level->across.length, y + level->down.length};
             TRY(run_tile(tiler, &level->view, from, sight));
         }
+    const int whole_px = MIN(level->across.overlap, level->down.overlap) - 2 * CUT_CLEARANCE;
+    tiler->settled_px =
+        (float)whole_px * (float)rect_width(level->view.source) / (float)level->view.all.right;
     return OFFRAMP_OK;
 }
 
@@ -153,7 +159,7 @@ static OfframpStatus merge(Tiler *tiler, Sight *sight) {
 static OfframpStatus run_tiles(const Look *look, OfframpDecoder *decoder, Sight *sight) {
     const Frame *frame = look->frame;
     Tiler tiler = {.look = look, .run = look->run};
-    sight->row = tiler.run.row = tradeoffs_row_of(&look->model->z, &look->model->z.rows[look->run.row].path);
+    sight->row = tiler.run.row = plain_row(look, look->run.row);
     const double start = clock_ms();
     if (decoder)
         TRY(offramp_decode(decoder, frame->bytes, frame->size, look->tiled_side, &tiler.decoded));

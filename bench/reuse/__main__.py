@@ -6,7 +6,7 @@ from pathlib import Path
 
 from offramp_cli import ROOT, OfframpError
 
-from . import budget, savings, scenes
+from . import budget, savings, scenes, tiles
 
 
 def measure_savings(arguments: argparse.Namespace) -> None:
@@ -45,6 +45,10 @@ def parser() -> argparse.ArgumentParser:
     paths.add_argument("--cores", type=float, default=0.07)
     paths.add_argument("--seconds", type=float, default=30, help="of each side")
     paths.set_defaults(run=lambda args: budget.measure(args.model, args.video, args.cores, args.seconds))
+
+    tiling = commands.add_parser("tiles", parents=[common], help="small people in a large frame")
+    tiling.add_argument("--pets", type=Path, required=True, help="as for savings")
+    tiling.set_defaults(run=lambda args: tiles.measure(args.model, args.pets))
     return root
 
 

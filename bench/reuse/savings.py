@@ -10,7 +10,7 @@ from pathlib import Path
 
 from offramp_cli import run
 
-from .scoring import CONFIDENT, Replies, found_share, people_precision
+from .scoring import CONFIDENT, Replies, found_share, people_precision, read_people
 
 HEADINGS = ["Video", "Frames", "Whole", "Regions", "Fewer MACs", "Less CPU", "Confident", "Found", "Real"]
 HEADINGS += ["All found", "All real", "AP"]
@@ -70,7 +70,7 @@ def measure(name: str, video: Path, options: Sequence[object], runs: int, labels
             for least in (CONFIDENT, 0)
             for one, other in ((wholes, replies), (replies, wholes))
         ),
-        " to ".join(f"{100 * people_precision(side, labels):.1f}" for side in (wholes, replies))
+        " to ".join(f"{100 * people_precision(side, read_people(labels)):.1f}" for side in (wholes, replies))
         if labels
         else "",
     ]

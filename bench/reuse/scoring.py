@@ -46,13 +46,19 @@ def found_share(replies: Replies, others: Replies, least_score: float = CONFIDEN
     return sum(hits) / len(hits) if hits else float("nan")
 
 
-def people_precision(replies: Replies, labels: Path) -> float:
-    """Average precision over every recall, from 0 to 1."""
-    truths: dict[int, list[Box]] = defaultdict(list)
+def read_people(labels: Path) -> dict[int, list[Box]]:
+    """By frame, from 1."""
+    people: dict[int, list[Box]] = defaultdict(list)
     for line in labels.read_text().split():
         frame, _, left, top, width, height, counts = map(float, line.split(",")[:7])
-        if counts and frame <= len(replies):
-            truths[int(frame)].append([left, top, left + width, top + height])
+        if counts:
+            people[int(frame)].append([left, top, left + width, top + height])
+    return people
+
+
+def people_precision(replies: Replies, people: dict[int, list[Box]]) -> float:
+    """Average precision over every recall, from 0 to 1."""
+    truths = {frame: list(people.get(frame, [])) for frame in range(1, len(replies) + 1)}
     total = sum(map(len, truths.values()))
     verdicts = [
         (found["score"], claim(box_of(found), truths[frame]))
