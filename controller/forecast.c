@@ -3,8 +3,8 @@
 #include "base/fail.h"
 #include "controller/policy.h"
 
-// While frames wait, the forecast is for a node this much slower. So frames leave before those that stay have
-// to slide down.
+// While frames wait, one falls short if it would on a node this much slower. So frames leave before those
+// that stay have to slide down.
 #define CAUTION 1.5
 
 static double within_reach(double accuracy, double best) {
@@ -19,14 +19,14 @@ static OfframpStatus check_sense(const Ticket *ticket) {
     return terms_check(&terms, ranking->z);
 }
 
-static void choose_cautiously(Scheduler *scheduler, const Offer *offer, Ticket *ticket) {
+static double quality_if_slower(Scheduler *scheduler, const Offer *offer, Ticket *ticket, double factor) {
     const Source source = *ticket->source;
     const Pace pace = scheduler->pace;
-    if (scheduler->waiting_count > 0)
-        scheduler->pace.contention *= CAUTION;
+    scheduler->pace.contention *= factor;
     offer_choose(scheduler, offer, ticket);
     scheduler->pace = pace;
     *ticket->source = source;
+    return ticket->repertoire->ranking.quality[ticket->row];
 }
 
 OfframpStatus scheduler_forecast(Scheduler *scheduler, const Ticket *ticket, Forecast *forecast) {
@@ -43,17 +43,20 @@ OfframpStatus scheduler_forecast(Scheduler *scheduler, const Ticket *ticket, For
         offer.ladder = (Ladder){.count = 1, .floor = floor};
     }
     offer_set_deadline(scheduler, &offer, &trial);
-    *forecast =
-        (Forecast){offer.terms, offer.terms.target_accuracy, NAN, offer.ladder.floor, trial.due_at, 0};
+    *forecast = (Forecast){offer.terms, offer.terms.target_accuracy, NAN, .floor = offer.ladder.floor,
+                           .due_at = trial.due_at};
     if (!has_path)
         return OFFRAMP_OK;
     trial.pooled = scheduler->running_count + scheduler->waiting_count == 0 &&
                    may_pool(scheduler, trial.source, &offer.terms);
-    choose_cautiously(scheduler, &offer, &trial);
-    forecast->quality = ranking->quality[trial.row];
+    forecast->quality = quality_if_slower(scheduler, &offer, &trial, 1);
     forecast->least_ms =
         clock_time_ms(scheduler, &trial, offer.ladder.rungs[offer.ladder.count - 1].ms, false);
     if (!is_set(forecast->wanted))
         forecast->wanted = ranking->quality[offer.ladder.rungs[0].row];
+    const double cautious = scheduler->waiting_count > 0
+                                ? quality_if_slower(scheduler, &offer, &trial, CAUTION)
+                                : forecast->quality;
+    forecast->falls_short = cautious < forecast->wanted - ACCURACY_TOLERANCE;
     return OFFRAMP_OK;
 }

@@ -5,9 +5,10 @@
 #include "controller/scheduler.h"
 
 typedef struct {
-    Terms terms;    // Of the node, the source and the request together.
-    double wanted;  // The quality of its target, or else what it would get with no pressure.
-    double quality; // What it would get now. NAN if no path is allowed.
+    Terms terms;      // Of the node, the source and the request together.
+    double wanted;    // The quality of its target, or else what it would get with no pressure.
+    double quality;   // What it would get now. NAN if no path is allowed.
+    bool falls_short; // Of what is wanted, or would if a little more came.
     double floor;
     double due_at;
     double least_ms; // On the clock, on the fastest path allowed.

@@ -12,6 +12,8 @@
 // runs of its fastest path.
 #define HOME_SHARE 0.5
 #define HOME_RUNS 2
+// A frame that only makes room for others goes to a peer that is within this of what it wants.
+#define NEARLY_AS_GOOD 0.005
 // Under the time that a stopping node gives its frames.
 #define LONGEST_PATIENCE_MS 4000.0
 
@@ -39,7 +41,6 @@ static void fill_parcel(Node *node, Job *job, const Forecast *forecast) {
     request->source = request->frame_id = request->captured_at = NULL;
     request->offloaded_by = (char *)node->options.name;
     request->model = job->model->name;
-    API_SET(request, min_accuracy, forecast->floor);
     set_if_stated(&request->has_target_accuracy, &request->target_accuracy, terms->target_accuracy);
     set_if_stated(&request->has_min_object_px, &request->min_object_px, terms->min_object_px);
 }
@@ -53,6 +54,8 @@ static bool find_peer(Node *node, Job *job, const Forecast *forecast, double loc
                                ? MAX(HOME_SHARE * (forecast->due_at - now), HOME_RUNS * forecast->least_ms)
                                : 0;
     job->parcel.local_quality = local_quality;
+    // A busy peer then refuses the frame, and never gives it less than it would get here.
+    API_SET(&job->parcel.request, min_accuracy, fmax(forecast->floor, local_quality));
     job->parcel.give_up_at = MIN(MIN(forecast->due_at - home_ms, due_at), now + LONGEST_PATIENCE_MS);
     job->is_away = peers_address(node->options.peers, &job->parcel, now);
     node->away_count += job->is_away;
@@ -86,8 +89,8 @@ OfframpStatus offload_or_queue(Node *node, Job *job) {
     fill_parcel(node, job, &forecast);
     if (!lower_target(node, job))
         return queue(node, job);
-    const bool falls_short = forecast.quality < forecast.wanted - ACCURACY_TOLERANCE;
-    if (falls_short && find_peer(node, job, &forecast, forecast.quality))
+    if (forecast.falls_short &&
+        find_peer(node, job, &forecast, MIN(forecast.quality, forecast.wanted - NEARLY_AS_GOOD)))
         return OFFRAMP_OK;
     const OfframpStatus status = queue(node, job);
     return status != OFFRAMP_OK && find_peer(node, job, &forecast, NAN) ? OFFRAMP_OK : status;
