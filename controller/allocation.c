@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/fail.h"
 #include "base/numbers.h"
@@ -94,18 +95,16 @@ static double pour(Vessel *vessels, int count, double amount) {
 }
 
 // Returns what is left.
-static double give_floors(const Claimant *nodes, int count, double total, double *watts) {
-    double idle = 0, floors = 0;
-    for (int i = 0; i < count; i++) {
-        idle += idle_watts(&nodes[i]);
-        floors += allocation_floor_watts(&nodes[i]);
-    }
-    const double idle_part = total < idle ? total / idle : 1;
-    const double floor_part = total >= floors ? 1 : total > idle ? (total - idle) / (floors - idle) : 0;
+static double give_floors(const Claimant *nodes, int count, double total, Vessel *vessels, double *watts) {
+    double idle = 0;
     for (int i = 0; i < count; i++)
-        watts[i] = idle_part * idle_watts(&nodes[i]) +
-                   floor_part * (allocation_floor_watts(&nodes[i]) - idle_watts(&nodes[i]));
-    return MAX(total - floors, 0);
+        idle += idle_watts(&nodes[i]);
+    for (int i = 0; i < count; i++) {
+        watts[i] = idle_watts(&nodes[i]) * (total < idle ? total / idle : 1);
+        vessels[i] =
+            (Vessel){nodes[i].weight, allocation_floor_watts(&nodes[i]) - idle_watts(&nodes[i]), &watts[i]};
+    }
+    return pour(vessels, count, MAX(total - idle, 0));
 }
 
 static int compare_worth(const void *a, const void *b) {
@@ -123,7 +122,9 @@ static OfframpStatus allocate_in(Region *region, const Claimant *nodes, int coun
     double *purses = REGION_NEW(region, double, count); // By metric.
     if (!steps || !vessels || !purses)
         return FAIL_NO_MEMORY();
+    const double over_floors = give_floors(nodes, count, total, vessels, watts);
 
+    memset(vessels, 0, (size_t)count * sizeof *vessels);
     for (int i = 0; i < count; i++) {
         Vessel *metric = &vessels[nodes[i].metric];
         metric->weight += nodes[i].weight;
@@ -139,7 +140,7 @@ static OfframpStatus allocate_in(Region *region, const Claimant *nodes, int coun
     for (int i = 0; i < count; i++)
         if (vessels[i].content)
             vessels[metric_count++] = vessels[i];
-    const double surplus = pour(vessels, metric_count, give_floors(nodes, count, total, watts));
+    const double surplus = pour(vessels, metric_count, over_floors);
 
     qsort(steps, step_count, sizeof *steps, compare_worth);
     for (const Step *step = steps; step < steps + step_count; step++) {

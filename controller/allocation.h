@@ -26,7 +26,7 @@ double allocation_floor_watts(const Claimant *node);
 double allocation_accuracy(const Claimant *node, double watts);
 
 // Fills in each node's watts:
-// 1. Every node gets its floor. If the total is too small for that, each gets the same part of it.
+// 1. Every node gets its floor. A total that is too small for that is shared by weight, up to each floor.
 // 2. The rest is split between metrics by their nodes' weights, and within a metric it gives the greatest sum
 //    of weight times accuracy that is possible.
 // 3. What no node can use is shared by weight, as room for more frames.

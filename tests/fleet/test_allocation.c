@@ -108,17 +108,21 @@ static void it_finds_the_optimum(void **state) {
     }
 }
 
-static void too_small_a_total_starves_no_node_for_another(void **state) {
+static void too_small_a_total_goes_by_weight_up_to_each_floor(void **state) {
     (void)state;
     srand48(2);
     for (int n = 0; n < CASES; n++) {
         Case fleet;
         make_case(&fleet, true);
-        double watts[MOST_NODES], answered[MOST_NODES];
+        double watts[MOST_NODES], most_per_weight = -INFINITY;
         allocate(&fleet, n ? between(0, fleet.floors) : 0, watts);
+        for (int i = 0; i < fleet.count; i++)
+            most_per_weight =
+                fmax(most_per_weight, (watts[i] - fleet.nodes[i].idle_watts) / fleet.nodes[i].weight);
         for (int i = 0; i < fleet.count; i++) {
-            answered[i] = allocation_accuracy(&fleet.nodes[i], watts[i]) / fleet.levels[i][0].accuracy;
-            assert_true(answered[i] < 1 && fabs(answered[i] - answered[0]) < 1e-7);
+            const Claimant *node = &fleet.nodes[i];
+            const double due = fmin(node->idle_watts + most_per_weight * node->weight, node->levels[0].watts);
+            assert_true(most_per_weight < 0 || fabs(watts[i] - due) < CLOSE);
         }
     }
 }
@@ -177,7 +181,7 @@ static void shares_move_only_for_a_gain_or_a_floor(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_finds_the_optimum),
-        cmocka_unit_test(too_small_a_total_starves_no_node_for_another),
+        cmocka_unit_test(too_small_a_total_goes_by_weight_up_to_each_floor),
         cmocka_unit_test(the_scale_of_one_metric_changes_nothing),
         cmocka_unit_test(shares_move_only_for_a_gain_or_a_floor),
     };

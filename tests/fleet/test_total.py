@@ -55,7 +55,7 @@ def test_floors_targets_and_a_nodes_own_ceiling_hold(relays, path):
     assert 29.99 < sum(ceilings(relays)) <= 30
     assert apply(path)[0] == []
     assert "too little for their floors" in apply(fleet(path, relays, 0.3, a={"budget": {}}), expect=3)[1]
-    assert ceilings(relays) == near(0.1, 0.1, 0.1)
+    assert ceilings(relays) == near(0.05, 0.1, 0.15)
 
 
 def test_unlike_metrics_share_by_weight_alone(relays, path):
@@ -71,7 +71,7 @@ def test_frames_that_a_node_has_seen_draw_watts_to_it(relays, path, photo):
     for _ in range(30):
         relays[0].node.detect(photo, deadline_ms=60000)
     nodes = [relay.entry() for relay in relays]
-    ctl("apply", "--fleet", write_fleet(path, total={"max_watts": 0.1}, nodes=nodes))
+    ctl("apply", "--fleet", write_fleet(path, total={"max_watts": 0.06}, nodes=nodes))
     busy, *idle = ceilings(relays)
     assert busy > 1.5 * max(idle)
 
