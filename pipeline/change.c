@@ -17,7 +17,7 @@
 enum { LEVELS_PER_THRESHOLD = 16 };
 // Beside an edge, this share of its height is allowed too: key frames and trembling cameras move edges a
 // little.
-#define EDGE_SHARE (1. / 8)
+#define EDGE_SHARE (1. / 5)
 // So many of nine samples must differ.
 #define LEAST_COMPANY 3
 // With this share of a plane's samples differing, no regions will be worth cutting.

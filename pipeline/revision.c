@@ -7,7 +7,8 @@
 // The context around a region, in pixels of the view: some for any, and more for a large one.
 #define LEAST_CONTEXT 8
 #define WARY_CONTEXT 24
-#define CONTEXT_SHARE 0.1
+#define CONTEXT_SHARE 0.06
+#define WARY_CONTEXT_SHARE 0.1
 #define GRID 16
 #define WARY_GRID 32
 // An object that has moved for one frame overlaps its last box this much, or else counts as another.
@@ -31,8 +32,9 @@ static bool add_region(Revision *revision, Rect group) {
     for (const Find *box = old->items; box < old->items + old->count && is_followed(box); box++)
         if (changes_touch(&revision->changes, rect_meet(box->rect, group)))
             core = rect_join(core, box->rect);
+    const double side = sqrt((double)rect_area(core));
     const double context =
-        (revision->is_wary ? WARY_CONTEXT : LEAST_CONTEXT) + CONTEXT_SHARE * sqrt((double)rect_area(core));
+        revision->is_wary ? WARY_CONTEXT + WARY_CONTEXT_SHARE * side : LEAST_CONTEXT + CONTEXT_SHARE * side;
     return mosaic_add(&revision->mosaic, revision->view, core, (int)context);
 }
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 // So a video whose checks find more than one mistake in 150 boxes stays wary.
-enum { MISTAKE_COST = 150, WARY_BELOW = 100, LOST_BELOW = -100, LEAST_CREDIT = -350, MOST_CREDIT = 550 };
+enum { MISTAKE_COST = 150, WARY_BELOW = 100, LOST_BELOW = -100, LEAST_CREDIT = -350, MOST_CREDIT = 1000 };
 // Scores are learned from about this many recent boxes, and a few that are taken to show no shortfall.
 #define REMEMBERED_BOXES 100.0
 #define PRIOR_BOXES 3.0
