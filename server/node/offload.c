@@ -47,9 +47,9 @@ static void fill_parcel(Node *node, Job *job, const Forecast *forecast) {
 
 static bool find_peer(Node *node, Job *job, const Forecast *forecast, double local_quality) {
     const double now = node->scheduler.moment.now;
-    const double due_at = job->call->aim_ms > 0
-                              ? MIN(job->call->arrived_at + job->call->aim_ms, forecast->due_at)
-                              : forecast->due_at;
+    const bool has_aim = job->call->aim_ms > 0 && !terms_have_aim(&forecast->terms);
+    const double due_at =
+        has_aim ? MIN(job->call->arrived_at + job->call->aim_ms, forecast->due_at) : forecast->due_at;
     const double home_ms = is_set(local_quality)
                                ? MAX(HOME_SHARE * (forecast->due_at - now), HOME_RUNS * forecast->least_ms)
                                : 0;
