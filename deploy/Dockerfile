@@ -16,15 +16,16 @@ RUN scripts/package && mkdir /package && mv build/offramp_*.deb /package
 FROM $BASE
 LABEL org.opencontainers.image.title=Offramp \
       org.opencontainers.image.description="Object detection within a budget"
+# A mount would save this layer, but Buildah's cache does not notice when a mounted stage changes.
+COPY --from=build /package /package
 # The user comes before the package, so that its id is the one that volumes are given to.
-RUN --mount=type=bind,from=build,source=/package,target=/package \
-    groupadd --gid 8640 offramp \
+RUN groupadd --gid 8640 offramp \
     && useradd --uid 8640 --gid 8640 --home-dir /var/lib/offramp --shell /usr/sbin/nologin offramp \
     && install --directory --owner offramp --group offramp --mode 0700 /var/lib/offramp \
     && apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends /package/*.deb curl \
     && apt-get clean \
-    && rm -r /var/lib/apt/lists/*
+    && rm -r /package /var/lib/apt/lists/*
 USER 8640:8640
 ENV OFFRAMP_HTTP=0.0.0.0:8640 OFFRAMP_STATE_DIR=/var/lib/offramp
 VOLUME /var/lib/offramp

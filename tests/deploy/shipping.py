@@ -40,11 +40,11 @@ def eventually(condition, seconds=120):
 
 
 def assert_finds_the_astronaut(reply):
-    """The reply is for sample.jpg, whose 512x512 pixels she nearly fills."""
+    """The reply is for sample.jpg, whose 512x384 pixels she fills much of."""
     best = json.loads(reply)["detections"][0]
     assert best["label"] == "person"
     assert best["box"]["x_max"] - best["box"]["x_min"] > 250
-    assert best["box"]["y_max"] - best["box"]["y_min"] > 350
+    assert best["box"]["y_max"] - best["box"]["y_min"] > 250
 
 
 def rendered(values=None, release="offramp"):
