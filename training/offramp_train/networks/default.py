@@ -46,7 +46,7 @@ class Default(Network):
     VIEWS = Views({128: 0.5, 160: 1.5, 208: 5, 272: 2, 352: 3, 448: 3, 528: 2.5, 640: 1})
     RECIPE = Recipe(muon())
     TUNING_RECIPE = Recipe(muon(1.2e-3), freeze_statistics_from=0, average_decay=0.99)
-    SIZES = (128, 160, 208, 272, 352, 448, 528, 640)
+    SIZES = (128, 160, 208, 272, 352, 448, 640)
     USUAL_SIZE = 352
     TRAINS_TRUNK = False
 
