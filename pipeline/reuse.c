@@ -16,6 +16,7 @@
 enum { MOST_MOSAIC_TILES = 2 };
 // When frame after frame needs a whole look, one more is spared the comparison for each so many.
 enum { BUSY_FRAMES_PER_REST = 6, LONGEST_REST = 15 };
+#define MEAN_GAIN 0.1
 
 // All that must stay the same for anything to be kept.
 typedef struct {
@@ -34,13 +35,14 @@ struct Reuse {
     Finds boxes;   // By falling score. It owns them.
     int frames_since_whole;
     int busy_frames, rest;
+    double mean_share; // What recent frames have cost, in whole looks.
     Trust trusts[TRADEOFFS_MAX_ROWS];
 };
 
 OfframpStatus reuse_create(int refresh_frames, Reuse **reuse) {
     if (!(*reuse = malloc(sizeof **reuse)))
         return FAIL_NO_MEMORY();
-    **reuse = (Reuse){refresh_frames, .row = NO_ROW};
+    **reuse = (Reuse){refresh_frames, .row = NO_ROW, .mean_share = 1};
     return OFFRAMP_OK;
 }
 
@@ -169,7 +171,8 @@ static OfframpStatus run_mosaic(Reuse *reuse, const Look *look, Revision *revisi
         shown.items[i].detection.score = score_map_apply(&map, shown.items[i].detection.score);
     TRY(revision_merge(revision, &shown));
     revision->boxes.count = MIN(revision->boxes.count, run.max_detections);
-    if (trust_wants_check(trust, &revision->boxes))
+    // A whole look on another row would teach nothing.
+    if (reuse->row == look->run.row && trust_wants_check(trust, &revision->boxes))
         revision->verdict = REVISION_DOUBTED;
     return OFFRAMP_OK;
 }
@@ -213,16 +216,29 @@ static void follow_setting(Reuse *reuse, const Look *look, const ReuseTerms *ter
 static bool row_will_do(const Reuse *reuse, const Look *look, const ReuseTerms *terms) {
     const Tradeoffs *z = &look->model->z;
     const int held = reuse->row, given = look->run.row;
-    return held == given || (held != NO_ROW && terms->row_is_allowance &&
+    return held == given || (held != NO_ROW && terms->row_meaning != ROW_IS_WANTED &&
                              tradeoffs_quality(z, held) > tradeoffs_quality(z, given) &&
                              tradeoffs_least_size(z, held) >= tradeoffs_least_size(z, given));
+}
+
+static int affordable_row(const Reuse *reuse, const Look *look, const ReuseTerms *terms) {
+    const Tradeoffs *z = &look->model->z;
+    const bool keeps = terms->row_meaning == ROW_LIMITS_MEAN && row_will_do(reuse, look, terms) &&
+                       reuse->mean_share * work_of(z, reuse->row) <= work_of(z, look->run.row);
+    return keeps ? reuse->row : look->run.row;
+}
+
+static void note_cost(Reuse *reuse, const Look *look, const Sight *sight) {
+    const Tradeoffs *z = &look->model->z;
+    const double gates_share = z->rows[reuse->row].gmacs / z->rows[plain_row(look, reuse->row)].gmacs;
+    const double whole = reuse->view.gmacs_per_pixel * (double)rect_area(reuse->view.all) * gates_share;
+    reuse->mean_share += MEAN_GAIN * (fmin(sight->answer.gmacs / whole, 2) - reuse->mean_share);
 }
 
 // `wider` is the look with scratch for its region, and all the boxes that are to be followed.
 static OfframpStatus answer(Reuse *reuse, const Look *look, const Look *wider, const ReuseTerms *terms,
                             Sight *sight) {
     Revision revision = {.view = &reuse->view, .old = &reuse->boxes, .region = wider->region};
-    follow_setting(reuse, look, terms);
     reuse->rest -= reuse->rest > 0;
     if (reuse->has_seen && row_will_do(reuse, look, terms)) {
         TRY(revise(reuse, wider, terms, &revision, sight));
@@ -241,6 +257,7 @@ static OfframpStatus answer(Reuse *reuse, const Look *look, const Look *wider, c
         given = &whole;
     }
     trust_count(&reuse->trusts[reuse->row], given, given == &whole);
+    note_cost(reuse, look, sight);
     TRY(tell(look, given, sight));
     return remember(reuse, given);
 }
@@ -253,6 +270,8 @@ OfframpStatus reuse_look(Reuse *reuse, const Look *look, const ReuseTerms *terms
     wider.region = &scratch;
     wider.run.min_score = fminf(look->run.min_score, FOLLOWED_SCORE);
     wider.run.max_detections = MAX(run_limit(&look->run), run_limit(&(PipelineRun){0}));
+    follow_setting(reuse, look, terms);
+    wider.run.row = affordable_row(reuse, look, terms);
     *sight = (Sight){0};
     const OfframpStatus status = answer(reuse, look, &wider, terms, sight);
     region_free(&scratch);

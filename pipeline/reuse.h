@@ -13,10 +13,12 @@ typedef struct Reuse Reuse;
 OfframpStatus reuse_create(int refresh_frames, Reuse **reuse);
 void reuse_free(Reuse *reuse);
 
+// Where the look's row is only what can be afforded, a better one is kept for as long as it costs no more.
+typedef enum { ROW_IS_WANTED, ROW_LIMITS_FRAME, ROW_LIMITS_MEAN } RowMeaning;
+
 typedef struct {
     double model_stamp; // Boxes from a model with another are not kept.
-    // The look's row is only what can be afforded, so a better one is kept for as long as it costs no more.
-    bool row_is_allowance;
+    RowMeaning row_meaning;
     // Regions may turn out to need a whole look too. Together they cost at most this share more than that.
     double spare_share;
 } ReuseTerms;

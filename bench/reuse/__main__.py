@@ -42,8 +42,8 @@ def parser() -> argparse.ArgumentParser:
 
     paths = commands.add_parser("budget", parents=[common], help="a stream's paths under max_cpu_cores")
     paths.add_argument("video", type=Path)
-    paths.add_argument("--cores", type=float, default=0.07)
-    paths.add_argument("--seconds", type=float, default=30, help="of each side")
+    paths.add_argument("--cores", type=float, default=0.1)
+    paths.add_argument("--seconds", type=float, default=25, help="of each side")
     paths.set_defaults(run=lambda args: budget.measure(args.model, args.video, args.cores, args.seconds))
 
     tiling = commands.add_parser("tiles", parents=[common], help="small people in a large frame")

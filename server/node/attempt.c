@@ -165,9 +165,16 @@ static double spare_share(const Job *job, double now) {
     return is_set(ticket->standing.max_joules_per_frame) ? 0 : fmax(fmin(fmin(by_gmacs, by_time), 1), 0);
 }
 
-static bool is_pressure(Reason reason) {
-    return reason == REASON_MAX_CPU_CORES || reason == REASON_MAX_WATTS || reason == REASON_BATTERY ||
-           reason == REASON_OVERLOAD || reason == REASON_MAX_LATENCY_MS;
+static RowMeaning row_meaning(const Ticket *ticket) {
+    const Reason reason = ticket->reason;
+    if (reason == REASON_OVERLOAD || reason == REASON_MAX_LATENCY_MS)
+        return ROW_LIMITS_FRAME;
+    if (reason != REASON_MAX_CPU_CORES && reason != REASON_MAX_WATTS && reason != REASON_BATTERY)
+        return ROW_IS_WANTED;
+    const Terms *terms = &ticket->standing;
+    return ticket->firm || is_set(terms->max_gmacs_per_frame) || is_set(terms->max_joules_per_frame)
+               ? ROW_LIMITS_FRAME
+               : ROW_LIMITS_MEAN;
 }
 
 static OfframpStatus look_watched(Watch *watch) {
@@ -181,7 +188,7 @@ static OfframpStatus look_watched(Watch *watch) {
         job->call->region,
         glance_watched,
         watch};
-    const ReuseTerms terms = {job->model->loaded_unix_ms, is_pressure(job->ticket.reason),
+    const ReuseTerms terms = {job->model->loaded_unix_ms, row_meaning(&job->ticket),
                               spare_share(job, attempt->started_at)};
     const Stopwatch start = stopwatch_read((Stopwatch){0});
     const OfframpStatus status = job->call->reuse
