@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     training.set_defaults(run=prepare)
 
     comparing = commands.add_parser("classifiers", parents=[places], help="compare them")
-    comparing.add_argument("--images", type=int, default=500, help="to time each on (%(default)s)")
+    comparing.add_argument("--images", type=int, default=800, help="to time each on (%(default)s)")
     comparing.set_defaults(
         run=lambda args: classifiers.main(args.folder, args.imagenette, max(args.images, 2))
     )

@@ -97,6 +97,7 @@ def contenders(folder: Path, images: Sequence[Path]) -> list[Contender]:
         timed("BranchyNet-style exits", branchy, tradeoffs(branchy)["cascade1"], images),
         bag_of_models(exits, alone_z),
         timed("FlexDNN, exits and sizes", adaptive, z["cascade1"], images),
+        timed("The same, for a stated loss", adaptive, z["cascade2"], images),
         timed("Best fixed path of no more GMAC", adaptive, fixed_rival(z["cascade1"]), images),
     ]
 
