@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 import torch
 from onnx import numpy_helper
+from PIL import Image
 from safetensors.torch import save_file
 from torchvision.models import resnet50
 from torchvision.models.detection._utils import BoxCoder
@@ -16,6 +17,7 @@ from torchvision.ops import box_convert
 
 from offramp_train import cli
 from offramp_train.export import export, start_from
+from offramp_train.frozen import normalise
 from offramp_train.loss import detection_loss, eligible_cells
 from offramp_train.networks import multibox
 from offramp_train.networks.default import TENSOR_PREFIX, TRUNK_FILE, Default
@@ -93,6 +95,31 @@ def test_torchvision_decodes_the_multibox_targets_to_the_boxes():
     assert (targets.unique().tolist(), (targets == 10).sum()) == ([0, 5, 10], 1)
     for target, box in ((5, boxes[0, 0]), (10, boxes[0, 1])):
         assert (decoded[targets == target] - box).abs().max() < 1e-3
+
+
+def test_a_node_finds_the_box_that_an_ssd_has_learned(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 300, 300, 3), np.uint8)
+    pixels[0, 40:220, 150:260] //= 4
+    Image.fromarray(pixels[0]).save(tmp_path / "photo.png")
+    network = Ssd300(LABELS, [16]).requires_grad_(False)
+    head, maps = network.heads["exit16"], []
+    hooks = [layer.register_forward_pre_hook(lambda _, x: maps.append(x[0])) for layer in head.scores]
+    network(normalise(torch.from_numpy(pixels)))
+    for hook in hooks:
+        hook.remove()
+    optimiser = torch.optim.Adam(head.requires_grad_().parameters(), 1e-4)
+    for _ in range(40):
+        levels = [
+            (scores(x), boxes(x)) for x, scores, boxes in zip(maps, head.scores, head.boxes, strict=True)
+        ]
+        network.losses([levels], torch.tensor([[[150.0, 40, 260, 220]]]), torch.tensor([[7]])).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    export(network, tmp_path / "ssd.onnx")
+    reply = json.loads(offramp("detect", "--model", tmp_path / "ssd.onnx", "--json", tmp_path / "photo.png"))
+    best = reply["detections"][0]
+    assert best["class_id"] == 7
+    assert list(best["box"].values()) == pytest.approx([150, 40, 260, 220], abs=10)
 
 
 def test_an_export_gives_back_the_same_network(tmp_path):
