@@ -50,6 +50,24 @@ def suppress(boxes, scores, iou, image, corner=(0, 0), min_score=0.25, limit=300
     return np.reshape(found, (-1, 6))
 
 
+def voted(boxes, scores, iou, image, min_score):
+    """As `suppress`, with box voting."""
+    found = []
+    for label, column in enumerate(scores.T):
+        left = np.ones(len(boxes), bool)
+        while (column * left).max() >= min_score:
+            best = (column * left).argmax()
+            box = boxes[best].clip(0, image.shape[1::-1] * 2)
+            if all(box[2:] > box[:2]):
+                group = left & (overlaps(boxes[best], boxes) > iou)
+                weights = group * column**2 * (column >= 0.3 * column[best])
+                mean = weights @ boxes / weights.sum()
+                found.append([*mean.clip(0, image.shape[1::-1] * 2), column[best], label])
+                left &= ~group
+            left[best] = False
+    return np.array(found)
+
+
 def expected_detections(export, image, height, width, **limits):
     canvas, corner = letterbox(image, height, width, export.pad, export.is_centered)
     x = planes(canvas, export.mean, export.std, export.is_bgr)

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from drivers import PACKED_8, ROOT, relative_error, run_graph, run_model, run_reference, tiers
-from expected_boxes import assert_same_detections, letterbox, planes, suppress
+from expected_boxes import assert_same_detections, letterbox, planes, voted
 from PIL import Image
 
 MODEL = ROOT / "models/default.onnx"
@@ -41,7 +41,7 @@ class Reference:
             boxes.append((np.tile(centers, 2) + sides) * level["stride"])
             scores.append(1 / (1 + np.exp(-logits.reshape(len(logits), -1).T)))
         iou = self.settings["nms_iou"]
-        return suppress(np.vstack(boxes), np.vstack(scores), iou, self.image, min_score=MIN_SCORE)
+        return voted(np.vstack(boxes), np.vstack(scores), iou, self.image, min_score=MIN_SCORE)
 
 
 @pytest.fixture(scope="module")
@@ -71,5 +71,5 @@ def test_the_packed_file_is_small_and_finds_the_same(reference, tmp_path):
     run_model(MODEL, None, f"save={PACKED_8},{packed}")
     assert packed.stat().st_size < 30e6
     report = run_model(packed, reference.image, "begin=0,224", f"run={reference.exits[-1]},{MIN_SCORE}")
-    best = reference.detections(reference.exits[-1])[0]
+    best = max(reference.detections(reference.exits[-1]), key=lambda row: row[4])
     assert (np.abs(report["run"][0] - best) <= [6, 6, 6, 6, 0.05, 0]).all(axis=1).any()

@@ -154,7 +154,7 @@ def test_ignoring_labels_keeps_to_the_split(detector, tmp_path, layout):
 def test_a_profile_is_fitted_on_the_training_split(detector, tmp_path, layout):
     data, output = layout(tmp_path / "data"), tmp_path / "out.onnx"
     done = offramp("profile", "--model", detector, "--data", data, "--test", data, "--output", output)
-    assert f"Fitting scores: {len(TRAIN)} frames" in done.stderr
+    assert f"Fitting: {len(TRAIN)} frames" in done.stderr
     assert report("inspect", "--model", output)["data"].endswith(f", {len(TEST)} images")
 
 

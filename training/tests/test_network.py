@@ -128,7 +128,7 @@ def test_an_export_gives_back_the_same_network(tmp_path):
     assert start_from(second, tmp_path / "tiny.onnx")
     images = torch.randn(1, 3, 64, 96)
     torch.testing.assert_close(flat(second(images)), flat(first(images)), atol=0.02, rtol=0.01)
-    assert not start_from(Tiny(LABELS, [1]), tmp_path / "tiny.onnx")
+    assert not start_from(Tiny(LABELS, [2]), tmp_path / "tiny.onnx")
     with pytest.raises(ValueError, match="another network"):
         start_from(Tiny(LABELS[:3], None), tmp_path / "tiny.onnx")
 
@@ -165,7 +165,7 @@ def test_algorithm_1_keeps_pruned_weights_zero_and_the_full_path_frozen(voc_fold
     )
     zeros = np.concatenate([weight.ravel() == 0 for weight in pruned.values()])
     assert zeros.mean() == pytest.approx(0.3, abs=0.04)
-    early = {name for name in pruned if name.startswith(("heads.exit2", "heads.exit3"))}
+    early = {name for name in pruned if name.startswith("heads.exit1")}
     for before, after, trained in ((pruned, full, set(pruned) - early), (full, whole, early)):
         changed = {name for name in pruned if not np.array_equal(before[name], after[name])}
         assert changed <= trained

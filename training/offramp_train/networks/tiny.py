@@ -51,7 +51,7 @@ class TinyTrunk(nn.Module):
 
 class Tiny(Network):
     CANDIDATES = len(PYRAMIDS)
-    USUAL_EXITS = (2, 3, 4)
+    USUAL_EXITS = (1, 4)
     VIEWS = Views({160: 2, 192: 3, 224: 4, 256: 3, 320: 1}, batch_at_256_px=20, zoom=(0.6, 1.6))
     RECIPE = Recipe(muon(4e-3), freeze_statistics_from=0.85)
     TUNING_RECIPE = Recipe(muon(6e-4), freeze_statistics_from=0)
