@@ -1,12 +1,12 @@
 """`offramp eval` against pycocotools, which is given the boxes that `offramp detect` prints."""
 
 import json
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import squares
 from layouts import coco_document, write, write_images, write_voc
+from load.voc import LABELS, read_truth
 from programs import ROOT, replies, report
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -85,29 +85,19 @@ def test_coco_ap_with_crowds(detector, tmp_path):
 
 def voc_as_coco(folder):
     """Difficult objects get an area that pycocotools ignores."""
-    spellings = {
-        "aeroplane": "airplane",
-        "diningtable": "dining table",
-        "motorbike": "motorcycle",
-        "pottedplant": "potted plant",
-        "sofa": "couch",
-        "tvmonitor": "tv",
-    }
     images, annotations, ids = [], [], {}
     for number, path in enumerate(sorted(folder.glob("Annotations/*.xml")), 1):
         images.append({"id": number, "file_name": f"{path.stem}.jpg"})
-        for thing in ElementTree.parse(path).findall("object"):
-            left, top, right, bottom = (
-                float(thing.findtext(f"bndbox/{edge}")) for edge in ("xmin", "ymin", "xmax", "ymax")
-            )
-            name = thing.findtext("name")
+        truth = read_truth(folder, path.stem)
+        objects = zip(truth.boxes.tolist(), truth.classes, truth.difficult, strict=True)
+        for (left, top, right, bottom), class_id, difficult in objects:
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
-                    "category_id": ids.setdefault(spellings.get(name, name), len(ids) + 1),
-                    "bbox": [left - 1, top - 1, right - left + 1, bottom - top + 1],
-                    "area": 1e12 if thing.findtext("difficult") == "1" else 1,
+                    "category_id": ids.setdefault(LABELS[class_id], len(ids) + 1),
+                    "bbox": [left, top, right - left, bottom - top],
+                    "area": 1e12 if difficult else 1,
                     "iscrowd": 0,
                 }
             )
