@@ -9,7 +9,7 @@ from offramp_train.flexdnn import adapt
 from offramp_train.flexdnn.base import read_base
 from offramp_train.flexdnn.export import to_onnx
 from offramp_train.flexdnn.search import train
-from offramp_train.onnx_writer import save
+from offramp_train.model_file import save
 
 from . import vgg16
 from .branchynet import PlainBranch, evenly_spaced

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .data import Sample
+from .files import replacing
 from .frames import Batch, training_batches
 from .frozen import TrunkRunner, best_device, mixed_precision, normalise
 from .hints import Hints, teacher_maps
@@ -60,10 +61,8 @@ class Run:
             raise ValueError("only the tiny network takes a teacher")
         saved = self.folder / "teacher.pt"
         if not saved.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            partial = saved.with_suffix(".partial")
-            torch.save(teacher_maps(teacher, self.samples, self.device, self.threads), partial)
-            partial.replace(saved)
+            with replacing(saved) as partial:
+                torch.save(teacher_maps(teacher, self.samples, self.device, self.threads), partial)
         maps = torch.load(saved)
         if len(maps) != len(self.samples):
             raise ValueError(f"{saved} is of other data")

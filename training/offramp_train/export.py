@@ -1,19 +1,18 @@
 """A network as one ONNX file with Offramp's metadata, and back again."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
-from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 from torch import nn
 
 from .frames import MEAN, STD
 from .layers import NormalisedConv, UnitLength
+from .model_file import load, metadata_for, save, settings_of
 from .networks.network import Network
-from .onnx_writer import IR_VERSION, OPSET, GraphWriter, save
+from .onnx_writer import IR_VERSION, OPSET, GraphWriter
 
 INPUT = "images"
 
@@ -63,21 +62,12 @@ def export(network: Network, output: Path) -> None:
         ir_version=IR_VERSION,
         producer_name="offramp-train",
     )
-    settings = json.dumps(description(network, exits))
-    helper.set_model_props(model, {"offramp.format": "1", "offramp.model": settings})
+    helper.set_model_props(model, metadata_for(description(network, exits)))
     save(model, output)
 
 
-def load(path: Path) -> onnx.ModelProto:
-    try:
-        return onnx.load(path, load_external_data=False)
-    except DecodeError:
-        raise ValueError(f"{path} is not an ONNX file") from None
-
-
 def labels_of(path: Path) -> list[str]:
-    metadata = {entry.key: entry.value for entry in load(path).metadata_props}
-    labels: list[str] = json.loads(metadata.get("offramp.model", "{}")).get("labels", [])
+    labels: list[str] = settings_of(load(path, load_external_data=False)).get("labels", [])
     if not labels:
         raise ValueError(f"{path} was not written by offramp-train")
     return labels
@@ -91,7 +81,7 @@ def start_from(network: Network, path: Path, early_exits: bool = True) -> bool:
     """
     stored = {
         tensor.name.removesuffix(".fp16"): torch.tensor(numpy_helper.to_array(tensor)).float()
-        for tensor in load(path).graph.initializer
+        for tensor in load(path, load_external_data=False).graph.initializer
         if tensor.name.endswith(".fp16")
     }
     heads = {name.split(".")[1] for name in stored if name.startswith("heads.")}

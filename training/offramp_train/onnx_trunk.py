@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import helper
 from torch import Tensor
+
+from .model_file import load
 
 # What may follow a convolution and still belong to its layer: normalisation, activation and a residual.
 FINISHING_OPS = frozenset(
@@ -38,10 +39,7 @@ class Tap:
 
 
 def load_model(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.load(path, format="protobuf")
-    except DecodeError as error:
-        raise ValueError(f"{path} is not an ONNX file") from error
+    model = load(path)
     image_input(model.graph)
     return model
 

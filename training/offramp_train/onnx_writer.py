@@ -6,7 +6,6 @@ walks the traced graph instead.
 
 import operator
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -121,10 +120,3 @@ class GraphWriter:
             else:
                 self.node(FUNCTIONS[step.target], arguments, names[step])
         return fx.map_arg(result.args[0], names.__getitem__)
-
-
-def save(model: onnx.ModelProto, output: Path) -> None:
-    output.parent.mkdir(parents=True, exist_ok=True)
-    partial = output.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    partial.replace(output)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from tqdm import tqdm
 
+from .files import replacing
 from .schedule import Schedule, rate_factor
 
 MAX_GRADIENT_NORM = 5.0
@@ -96,10 +97,8 @@ class Trainer:
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "position": (self.steps, self.progress),
         }
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        partial = checkpoint.with_suffix(".partial")
-        torch.save(state, partial)
-        partial.replace(checkpoint)
+        with replacing(checkpoint) as partial:
+            torch.save(state, partial)
 
     def resume(self, checkpoint: Path) -> None:
         """Does nothing if there is no checkpoint yet."""

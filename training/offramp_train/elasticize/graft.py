@@ -1,6 +1,5 @@
 """Writes the user's file again with exits appended, and checks that its own results are as they were."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
+from ..files import replacing
+from ..model_file import load, metadata_for, settings_of
 from ..onnx_writer import GraphWriter
 from . import library
 from .detector import Detector, Session
@@ -67,7 +68,7 @@ class OpsetWriter(GraphWriter):
 
 def with_exits(path: Path, exits: nn.ModuleDict) -> onnx.ModelProto:
     """No node or weight of the file changes. External data is taken in."""
-    model = onnx.load(path, format="protobuf")
+    model = load(path)
     writer = OpsetWriter(
         next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     )
@@ -95,8 +96,8 @@ def with_exits(path: Path, exits: nn.ModuleDict) -> onnx.ModelProto:
         for entry in model.metadata_props
         if entry.key in KEPT_METADATA or not entry.key.startswith(PREFIX)
     }
-    settings = json.loads(metadata.get("offramp.model", "{}")) | {"added_exits": described}
-    helper.set_model_props(model, metadata | {"offramp.format": "1", "offramp.model": json.dumps(settings)})
+    settings = settings_of(model) | {"added_exits": described}
+    helper.set_model_props(model, metadata | metadata_for(settings))
     return model
 
 
@@ -113,11 +114,7 @@ def last_exits_results(path: Path) -> dict[int, bytes]:
 
 def write_with_exits(path: Path, exits: nn.ModuleDict, output: Path) -> None:
     """`output` may be `path`, and is untouched on failure."""
-    partial = output.with_name(f"{output.name}.partial")
-    try:
+    with replacing(output) as partial:
         partial.write_bytes(with_exits(path, exits).SerializeToString())
         if last_exits_results(partial) != last_exits_results(path):
             raise ValueError(f"exits would change the results or the sizes of {path}")
-        partial.replace(output)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ..model_file import save
 from ..offramp_cli import offramp
 from ..onnx_trunk import FrozenTrunk, cut
-from ..onnx_writer import save
 from .base import Base
 from .branch import Branch
 from .export import to_onnx

@@ -1,11 +1,11 @@
 """Writes the base with its branches as one ONNX file, which has an output for each exit."""
 
-import json
 from collections.abc import Mapping
 
 import onnx
 from onnx import TensorProto, helper
 
+from ..model_file import metadata_for
 from ..onnx_trunk import Tap, ancestors, image_input, with_graph
 from ..onnx_writer import GraphWriter, window
 from .base import Base
@@ -65,5 +65,5 @@ def to_onnx(base: Base, branches: Mapping[int, Branch]) -> onnx.ModelProto:
         "sizes": base.sizes,
         "exits": [{"scores": name} for name, _ in exits],
     }
-    helper.set_model_props(model, {"offramp.format": "1", "offramp.model": json.dumps(settings)})
+    helper.set_model_props(model, metadata_for(settings))
     return model
