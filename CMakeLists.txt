@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(offramp VERSION 0.1.0 DESCRIPTION "Object detection within a budget" LANGUAGES C)
 
-option(OFFRAMP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(OFFRAMP_SANITIZE "" CACHE STRING "address (with UndefinedBehaviorSanitizer) or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,7 +17,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_definitions(_GNU_SOURCE OFFRAMP_VERSION="${PROJECT_VERSION}")
 # Without contraction, the same source rounds the same way on every tier.
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror -ffp-contract=off)
-if(OFFRAMP_SANITIZE)
+if(OFFRAMP_SANITIZE STREQUAL "thread")
+  add_compile_options(-O1 -UNDEBUG -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+elseif(OFFRAMP_SANITIZE)
   add_compile_options(-O1 -UNDEBUG -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()

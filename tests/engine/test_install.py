@@ -8,16 +8,14 @@ import families
 import numpy as np
 import onnx
 import pytest
+from client import IS_SANITIZED
 from drivers import BUILD, ROOT
 from expected_boxes import assert_same_detections, expected_detections, noise
 from PIL import Image
 
 MANUAL = (ROOT / "docs/library.md").read_text()
 
-pytestmark = pytest.mark.skipif(
-    "OFFRAMP_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(),
-    reason="a sanitized library needs a sanitized program",
-)
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="a sanitized library needs a sanitized program")
 
 
 @pytest.fixture(scope="module")

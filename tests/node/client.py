@@ -10,7 +10,7 @@ from load.node import Node
 from offramp_cli import PROGRAM
 from prometheus_client.parser import text_string_to_metric_families
 
-IS_SANITIZED = "OFFRAMP_SANITIZE:BOOL=ON" in (PROGRAM.parents[1] / "CMakeCache.txt").read_text()
+IS_SANITIZED = "OFFRAMP_SANITIZE:STRING=\n" not in (PROGRAM.parents[1] / "CMakeCache.txt").read_text()
 
 # By exit and size. The default floor is 0.675.
 ACCURACY = {(1, 64): 0.3, (1, 128): 0.7, (2, 64): 0.5, (2, 128): 0.9}
