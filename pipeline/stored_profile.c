@@ -70,8 +70,10 @@ OfframpStatus stored_profile_read(PipelineModel *model) {
     if (!text)
         return OFFRAMP_OK;
     json_error_t error;
+    errno = 0;
     json_t *json = json_loads(text, 0, &error);
-    const OfframpStatus status = json ? read_profile(json, model) : FAIL(OFFRAMP_INVALID, "%s", error.text);
+    OfframpStatus status = json ? read_profile(json, model) : FAIL(OFFRAMP_INVALID, "%s", error.text);
+    status = UNLESS_OUT_OF_MEMORY(status);
     json_decref(json);
     if (status != OFFRAMP_OK)
         return FAIL(status, "the model's profile (metadata \"" PROFILE_KEY "\") cannot be read: %s",

@@ -73,6 +73,7 @@ const Tensor *graph_constant(Graph *graph, Value *value) {
     if (tensor->data)
         return tensor;
     tensor->data = region_alloc(&graph->region, tensor_bytes(tensor), 1);
+    graph->is_starved |= !tensor->data;
     if (!tensor->data)
         return NULL;
     if (type_is_real(tensor->type))

@@ -55,6 +55,7 @@ typedef struct {
     Value **inputs; // Without those that have an initializer. A free dimension is -1 until graph_simplify.
     Value **outputs;
     int input_count, output_count;
+    bool is_starved; // graph_constant ran out of memory, which a pass may have taken for another pattern.
 } Graph;
 
 // These copy their strings, and give NULL when memory runs out. A node's inputs and outputs start as NULL;

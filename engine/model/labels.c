@@ -89,7 +89,11 @@ OfframpStatus labels_choose(OfframpModel *model) {
         return OFFRAMP_OK;
     if (count > MAX_CLASSES)
         return FAIL(OFFRAMP_TOO_LARGE, "its %d classes are past the limit of %d", count, MAX_CLASSES);
+    errno = 0;
     model->labels = find_labels(model);
+    // A list that came out short would be passed over for an assumed one.
+    if (errno == ENOMEM)
+        return FAIL_NO_MEMORY();
     // An SSD's list often starts with the background.
     const int given = (int)json_array_size(model->labels),
               first = model->head.kind == HEAD_PRIORS && given == count + 1;

@@ -57,6 +57,8 @@ static OfframpStatus find_head(OfframpModel *model, InputStage *stage) {
     bool is_free;
     if (find_named_size(model, &width, &height))
         return read_head(model, width, height, &is_free, stage);
+    if (errno == ENOMEM)
+        return FAIL_NO_MEMORY();
     int side = USUAL_DETECTOR_SIDE;
     TRY(read_head(model, side, side, &is_free, stage));
     if (is_free && task_of(&model->head) != OFFRAMP_DETECTOR) {
@@ -140,9 +142,11 @@ OfframpStatus offramp_model_open(const char *path, const OfframpModelOptions *op
     OfframpModel *opened = calloc(1, sizeof *opened);
     if (!opened)
         return FAIL_NO_MEMORY();
+    errno = 0;
     OfframpStatus status = onnx_open(path, &opened->file);
     if (status == OFFRAMP_OK && (status = build(opened, options ? options : &(OfframpModelOptions){0})))
         fail_set_message("%s: %s", path, offramp_error());
+    status = UNLESS_OUT_OF_MEMORY(status);
     if (status == OFFRAMP_OK)
         *model = opened;
     else

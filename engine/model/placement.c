@@ -67,22 +67,26 @@ OfframpStatus placement_find(const OfframpModel *model, const OfframpInput *inpu
     return OFFRAMP_OK;
 }
 
-static bool takes(const OfframpModel *model, int width, int height) {
+static OfframpStatus try_shape(const OfframpModel *model, int width, int height, bool *is_taken) {
     const Shape shape = image_shape(width, height);
     OfframpCost cost;
-    return network_cost(model->network, &shape, UINT32_MAX, &cost) == OFFRAMP_OK;
+    const OfframpStatus status = network_cost(model->network, &shape, UINT32_MAX, &cost);
+    *is_taken = status == OFFRAMP_OK;
+    return status == OFFRAMP_NO_MEMORY ? status : OFFRAMP_OK;
 }
 
 // Odd multiples break a pyramid whose coarsest stride is larger, and unequal sides break a frozen shape.
-static int find_multiple(const OfframpModel *model) {
+static OfframpStatus find_multiple(OfframpModel *model) {
     if (model->head.kind == HEAD_PRIORS)
-        return 0;
+        return OFFRAMP_OK;
     const json_int_t named = json_integer_value(settings_input(model, "multiple"));
-    for (json_int_t multiple = named > 0 ? named : USUAL_MULTIPLE; multiple <= LARGEST_MULTIPLE;
-         multiple *= 2)
-        if (takes(model, 7 * (int)multiple, 5 * (int)multiple))
-            return (int)multiple;
-    return 0;
+    for (json_int_t multiple = named > 0 ? named : USUAL_MULTIPLE;
+         multiple <= LARGEST_MULTIPLE && !model->multiple; multiple *= 2) {
+        bool is_taken;
+        TRY(try_shape(model, 7 * (int)multiple, 5 * (int)multiple, &is_taken));
+        model->multiple = is_taken ? (int)multiple : 0;
+    }
+    return OFFRAMP_OK;
 }
 
 static OfframpStatus add_size(OfframpModel *model, json_int_t size) {
@@ -97,7 +101,7 @@ static OfframpStatus add_size(OfframpModel *model, json_int_t size) {
 
 OfframpStatus placement_probe(OfframpModel *model) {
     model->info.sizes = model->sizes;
-    model->multiple = find_multiple(model);
+    TRY(find_multiple(model));
     const json_t *named = model->multiple ? json_object_get(model->settings, "sizes") : NULL;
     for (size_t i = 0; i < json_array_size(named); i++)
         TRY(add_size(model, json_integer_value(json_array_get(named, i))));
@@ -107,7 +111,10 @@ OfframpStatus placement_probe(OfframpModel *model) {
     const int exported = MAX(model->info.width, model->info.height);
     for (int step = 0, last = 0; model->multiple && step < SIZE_STEPS; step++) {
         const int size = ROUND_UP(exported * (SIZE_STEPS + step) / (2 * SIZE_STEPS), model->multiple);
-        if (size > last && size < exported && takes(model, size, size))
+        bool is_taken = false;
+        if (size > last && size < exported)
+            TRY(try_shape(model, size, size, &is_taken));
+        if (is_taken)
             TRY(add_size(model, last = size));
     }
     return add_size(model, exported);

@@ -143,7 +143,7 @@ static OfframpStatus prepare(Network *network) {
     TRY(graph_fuse(graph));
     TRY(trace_needs(network));
     find_shared_weights(network);
-    return OFFRAMP_OK;
+    return graph->is_starved ? FAIL_NO_MEMORY() : OFFRAMP_OK;
 }
 
 OfframpStatus network_create(Graph *graph, const NetworkSpec *spec, Network **network) {
