@@ -3,9 +3,11 @@
 import dataclasses
 import io
 import os
+import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import offramp
@@ -37,6 +39,34 @@ def test_every_form_of_an_image_gives_the_same_answer(client, scene, photo, tmp_
     for form in forms:
         assert client.detect(form).detections == expected
     assert client.detect(pixels[..., :1]).width == scene.picture.width
+
+
+@pytest.mark.parametrize(("cut", "channels"), [(0, 3), (1, 3), (1, 4)])
+def test_an_array_gives_the_same_answer_however_it_lies_in_memory(client, scene, cut, channels):
+    picture = scene.picture.crop((0, 0, scene.picture.width - cut, scene.picture.height))
+    pixels = np.asarray(picture.convert("RGBA"))[..., :channels].copy()
+    expected = client.detect(encoded(picture)).detections
+    assert len(expected) == 3
+    views = [
+        pixels,
+        pixels[..., ::-1].copy()[..., ::-1],
+        pixels[::-1, ::-1].copy()[::-1, ::-1],
+        np.pad(pixels, [(1, 1), (3, 2), (0, 0)])[1:-1, 3:-2],
+        pixels.transpose(2, 0, 1).copy().transpose(1, 2, 0),
+        pixels[..., [2, 1, 0, 0]].copy()[..., 2::-1],
+    ]
+    for view in views:
+        assert client.detect(view).detections == expected
+
+
+def test_a_program_with_thousands_of_open_files_can_use_it(client, photo):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    with ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        for _ in range(1024):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        assert client.detect(photo).detections == client.detect(photo).detections
 
 
 def test_pixels_too_many_for_a_bmp_go_as_jpeg(client, scene):

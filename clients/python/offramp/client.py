@@ -4,16 +4,19 @@ import http.client
 import json
 import os
 import pathlib
-import select
+import selectors
+import socket
 import ssl
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, Unpack
 from urllib.parse import quote, urlencode, urlsplit
 
 from offramp.images import ImageLike, encode
 from offramp.messages import Budget, FrameOptions, Path, Result, ResultFilters
+
+UPLOAD_PIECE_BYTES = 1 << 20
 
 
 class OfframpError(Exception):
@@ -38,6 +41,13 @@ def read_reply(response: http.client.HTTPResponse) -> Any:
         code, message = "unknown", f"the reply is not a node's: {body[:200]!r}"
     wait = response.getheader("Retry-After", "")
     raise OfframpError(response.status, code, message, float(wait) if wait.isdigit() else None)
+
+
+def is_readable(peer: socket.socket) -> bool:
+    # select() cannot take a descriptor past 1023, which a busy program has.
+    with selectors.DefaultSelector() as selector:
+        selector.register(peer, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def budget_path(source: str | None) -> str:
@@ -79,14 +89,10 @@ class Client:
                 self._idle.pop().close()
 
     def detect(self, image: ImageLike, **options: Unpack[FrameOptions]) -> Result:
-        return Result.from_json(
-            self.request("POST", "/v1/detect", encode(image, self._jpeg_quality), options)
-        )
+        return self._send_frame("/v1/detect", image, options)
 
     def classify(self, image: ImageLike, **options: Unpack[FrameOptions]) -> Result:
-        return Result.from_json(
-            self.request("POST", "/v1/classify", encode(image, self._jpeg_quality), options)
-        )
+        return self._send_frame("/v1/classify", image, options)
 
     def budget(self, source: str | None = None) -> Budget:
         return self._call_budget("GET", source, None)
@@ -123,14 +129,30 @@ class Client:
             page = reply
 
     def put_model(self, name: str, file: str | os.PathLike[str]) -> dict[str, Any]:
-        return dict(
-            self.request("PUT", f"/v1/models/{quote(name, safe='')}", pathlib.Path(file).read_bytes())
-        )
+        with pathlib.Path(file).open("rb") as opened:
+            pieces = iter(lambda: opened.read(UPLOAD_PIECE_BYTES), b"")
+            size = os.fstat(opened.fileno()).st_size or None  # A pipe has none, and goes in chunks.
+            return dict(self._send("PUT", f"/v1/models/{quote(name, safe='')}", None, pieces, size))
 
     def request(
         self, method: str, path: str, body: object = None, query: Mapping[str, object] | None = None
     ) -> Any:
         """Calls any route. A body that is not bytes is sent as JSON."""
+        payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return self._send(method, path, query, payload)
+
+    def _send_frame(self, path: str, image: ImageLike, options: FrameOptions) -> Result:
+        parts = encode(image, self._jpeg_quality)
+        return Result.from_json(self._send("POST", path, options, parts, sum(map(len, parts))))
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None,
+        body: bytes | Iterable[bytes | memoryview] | None,
+        size: int | None = None,
+    ) -> Any:
         given = {
             name: json.dumps(value) if isinstance(value, bool) else value
             for name, value in (query or {}).items()
@@ -139,10 +161,10 @@ class Client:
         target = (
             self._url.path.rstrip("/") + path + (f"?{urlencode(given, quote_via=quote)}" if given else "")
         )
-        payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = self._headers | ({} if size is None else {"Content-Length": str(size)})
         connection = self._take_connection()
         try:
-            connection.request(method, target, payload, self._headers)
+            connection.request(method, target, body, headers)
             return read_reply(connection.getresponse())
         except BaseException:
             connection.close()
@@ -163,6 +185,6 @@ class Client:
         if connection is None:
             return http.client.HTTPConnection(self._url.netloc, timeout=self._timeout)
         # An idle socket is readable only if the node has closed it. A closed connection opens itself again.
-        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+        if connection.sock and is_readable(connection.sock):
             connection.close()
         return connection

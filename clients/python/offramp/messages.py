@@ -1,6 +1,6 @@
 """The messages of offramp.proto, which says what each field means."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
 
@@ -58,7 +58,8 @@ class Message:
     @classmethod
     def from_json(cls, json: dict[str, Any]) -> Self:
         """A later node may send more fields."""
-        return cls(**{field.name: json[field.name] for field in fields(cls) if field.name in json})
+        known = cls.__dataclass_fields__.keys()
+        return cls(**(json if json.keys() <= known else {name: json[name] for name in json.keys() & known}))
 
 
 @dataclass(frozen=True)
