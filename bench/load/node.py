@@ -47,7 +47,7 @@ class Node:
         self.ready_seconds = time.monotonic() - started
         self.address = (found[2].strip("[]"), int(found[3]))
         self.url = found[1]
-        self.log_reader = threading.Thread(target=self.log.extend, args=[self.process.stderr])
+        self.log_reader = threading.Thread(target=self.log.extend, args=[self.process.stderr], daemon=True)
         self.log_reader.start()
 
     def __enter__(self) -> Self:
@@ -66,7 +66,11 @@ class Node:
             self.log_reader.join()
             self.process.communicate()
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    @property
+    def grpc_address(self) -> tuple[str, int]:
+        return self.address[0], int(re.findall(r"gRPC is at \S+:(\d+)", "".join(self.log))[0])
+
+    def read(self, path: str, method: str = "GET", body: object = None) -> bytes:
         """For requests that must succeed."""
         connection = http.client.HTTPConnection(*self.address, timeout=60)
         try:
@@ -74,19 +78,23 @@ class Node:
                 method, path, body if body is None or isinstance(body, bytes) else json.dumps(body)
             )
             response = connection.getresponse()
-            reply = json.load(response)
+            reply = response.read()
         finally:
             connection.close()
         if response.status != http.HTTPStatus.OK:
-            raise OfframpError(reply["error"]["message"])
+            raise OfframpError(json.loads(reply)["error"]["message"])
         return reply
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return json.loads(self.read(path, method, body))
 
     def cpu_seconds(self) -> float:
         """As the kernel counts it. The clock's id is what clock_getcpuclockid(3) would give."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
-    def resident_megabytes(self) -> float:
-        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+    def resident_megabytes(self, field: str = "VmRSS") -> float:
+        """With "VmHWM", the most that it has been."""
+        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
         assert found
         return int(found[1]) * 1024 / 1e6
 

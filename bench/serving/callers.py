@@ -5,6 +5,8 @@ import re
 import socket
 import struct
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import h2.connection
 import h2.events
@@ -32,20 +34,29 @@ def post_form(path: str, image: bytes) -> bytes:
     return post(path, body, f"Content-Type: multipart/form-data; boundary={BOUNDARY}")
 
 
-def bytes_element(image: bytes) -> bytes:
-    return struct.pack("<I", len(image)) + image
+class Tensor(NamedTuple):
+    datatype: str
+    shape: list[int]
+    data: bytes
 
 
-def post_tensor(image: bytes) -> bytes:
-    element = bytes_element(image)
-    tensor = {
+def as_tensor(image: bytes | Tensor) -> Tensor:
+    return image if isinstance(image, Tensor) else Tensor("BYTES", [1], struct.pack("<I", len(image)) + image)
+
+
+def post_tensor(image: bytes | Tensor, parameters: Mapping[str, int] | None = None) -> bytes:
+    tensor = as_tensor(image)
+    described = {
         "name": "image",
-        "datatype": "BYTES",
-        "shape": [1],
-        "parameters": {"binary_data_size": len(element)},
+        "datatype": tensor.datatype,
+        "shape": tensor.shape,
+        "parameters": {"binary_data_size": len(tensor.data)},
     }
-    head = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}).encode()
-    return post("/v2/models/default/infer", head + element, f"Inference-Header-Content-Length: {len(head)}")
+    request = {"inputs": [described], "parameters": {"binary_data_output": True, **(parameters or {})}}
+    head = json.dumps(request).encode()
+    return post(
+        "/v2/models/default/infer", head + tensor.data, f"Inference-Header-Content-Length: {len(head)}"
+    )
 
 
 def receive(peer: socket.socket) -> bytes:
@@ -71,15 +82,24 @@ def time_post(peer: socket.socket, request: bytes) -> float:
     return time.perf_counter() - start
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
 def field(number: int, value: bytes) -> bytes:
-    """Of a protobuf message. A length may always take four bytes."""
-    length = [len(value) >> shift & 0x7F | 0x80 for shift in (0, 7, 14)]
-    return bytes([number << 3 | 2, *length, len(value) >> 21]) + value
+    """Of a protobuf message."""
+    return bytes([number << 3 | 2]) + varint(len(value)) + value
 
 
-def infer_request(image: bytes) -> bytes:
-    tensor = field(1, b"image") + field(2, b"BYTES") + field(3, b"\1")
-    return field(1, b"default") + field(5, tensor) + field(7, bytes_element(image))
+def infer_request(image: bytes | Tensor, parameters: Mapping[str, int] | None = None) -> bytes:
+    tensor = as_tensor(image)
+    shape = b"".join(map(varint, tensor.shape))
+    described = field(1, b"image") + field(2, tensor.datatype.encode()) + field(3, shape)
+    entries = b"".join(
+        field(4, field(1, name.encode()) + field(2, bytes([2 << 3]) + varint(value)))
+        for name, value in (parameters or {}).items()
+    )
+    return field(1, b"default") + entries + field(5, described) + field(7, tensor.data)
 
 
 class GrpcCaller:

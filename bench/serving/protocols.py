@@ -1,6 +1,5 @@
 """What a frame's round trip takes beyond the node's decoding and inference."""
 
-import re
 import socket
 import statistics
 from collections.abc import Callable
@@ -38,9 +37,7 @@ PROTOCOLS = {
 
 def extra_ms(node: Node, protocol: str, frames: list[bytes], count: int) -> list[float]:
     """Not every protocol's reply has `cost`, so that comes from the node's log of results."""
-    found = re.search(r"gRPC is at \S+:(\d+)", "".join(node.log))
-    assert found
-    address = (node.address[0], int(found[1])) if "gRPC" in protocol else node.address
+    address = node.grpc_address if "gRPC" in protocol else node.address
     last = node.call("POST", "/v1/detect", frames[0])
     with callers.connect(address) as peer:
         send = PROTOCOLS[protocol](peer)

@@ -1,0 +1,11 @@
+function(add_bench_program source library)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  target_link_libraries(${name} PRIVATE ${library})
+endfunction()
+
+add_bench_program(fleet/time_allocation.c offramp_controller)
+add_bench_program(load/time_decision.c offramp_pipeline)
+add_bench_program(results/fill_log.c offramp_server)
+add_bench_program(wide/detect_files.c offramp_engine)

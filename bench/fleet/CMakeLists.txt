@@ -1,3 +1,0 @@
-add_executable(time_allocation time_allocation.c)
-set_target_properties(time_allocation PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_link_libraries(time_allocation PRIVATE offramp_controller)

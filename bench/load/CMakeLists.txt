@@ -1,3 +1,0 @@
-add_executable(time_decision time_decision.c)
-set_target_properties(time_decision PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_link_libraries(time_decision PRIVATE offramp_pipeline)

@@ -1,0 +1,1 @@
+"""The cost of every feature, through every interface, at small, usual and large sizes."""

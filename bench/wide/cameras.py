@@ -1,0 +1,105 @@
+"""A node that watches cameras, by their number and by the size of their frames."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from cameras.capacity import streams_of
+from cameras.simulated import MjpegCamera, RtspCamera
+from load.node import Node
+from offramp_cli import OfframpError
+
+from . import inputs, meters
+from .frames import pixels
+from .table import Cost, Row, Table
+
+FPS, SECONDS, USUAL_WIDTH = 5, 2, 640
+CONNECTING_SECONDS = 30
+# It gives a URL for frames of this width.
+Camera = Callable[[int], AbstractContextManager[str]]
+
+
+def clip(width: int) -> Path:
+    return inputs.video(width, 2 * FPS, fps=FPS)
+
+
+@contextmanager
+def rtsp(width: int) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder, RtspCamera(Path(folder), clip(width)) as camera:
+        yield camera.url
+
+
+@contextmanager
+def mjpeg(width: int) -> Iterator[str]:
+    frame = inputs.image(width).read_bytes()
+    with MjpegCamera(lambda: frame, FPS) as camera:
+        yield camera.url
+
+
+@contextmanager
+def recording(width: int) -> Iterator[str]:
+    yield clip(width).as_uri()
+
+
+def answers(node: Node) -> list[int]:
+    return [stream["answered"] for stream in streams_of(node)]
+
+
+@contextmanager
+def watching(camera: Camera, width: int, count: int) -> Iterator[Node]:
+    with camera(width) as url, meters.fresh_node() as node:
+        settings = {"url": url, "max_fps": FPS, "every_frame": True, "loop": url.startswith("file:")}
+        for number in range(count):
+            node.call("PUT", f"/v1/streams/camera{number}", settings)
+        end = time.monotonic() + CONNECTING_SECONDS
+        while not all(answers(node)):
+            if time.monotonic() > end:
+                raise OfframpError(f"not every camera is playing: {streams_of(node)}")
+            time.sleep(0.1)
+        yield node
+
+
+def watch(camera: Camera, width: int, count: int) -> Cost:
+    with watching(camera, width, count) as node:
+        before = sum(answers(node))
+
+        def wait() -> int:
+            time.sleep(SECONDS)
+            return sum(answers(node)) - before
+
+        return meters.spent(node, wait)
+
+
+def by_count(camera: Camera) -> Row:
+    return lambda count: watch(camera, USUAL_WIDTH, count)
+
+
+def by_width(camera: Camera) -> Row:
+    return lambda width: watch(camera, width, 1)
+
+
+def snapshot(width: int) -> Cost:
+    with watching(recording, width, 1) as node:
+        return meters.each_call(node, lambda: node.read("/v1/streams/camera0/frame"))
+
+
+CAMERAS: dict[str, Camera] = {"RTSP, H.264": rtsp, "MJPEG": mjpeg}
+TABLES = [
+    Table(
+        f"Cameras of {inputs.dimensions(USUAL_WIDTH)}",
+        "ms a frame",
+        (1, 8, 64),
+        str,
+        {name: by_count(camera) for name, camera in CAMERAS.items()},
+    ),
+    Table(
+        "One camera",
+        "ms a frame",
+        (640, 1920, 7680),
+        inputs.dimensions,
+        {name: by_width(camera) for name, camera in CAMERAS.items()} | {"Its last frame, drawn": snapshot},
+        pixels,
+    ),
+]
