@@ -44,8 +44,8 @@ typedef struct Ticket {
     double aim_ms; // If set, it steers the frame as a deadline would, and the default floor gives way.
 
     // Set on admission.
-    bool
-        firm; // Somebody set its deadline. The default one steers the frame, but never stops its last chance.
+    // Somebody set its deadline. The default one steers the frame, but never stops its last chance.
+    bool firm;
     Terms standing; // Of the node and the source. They hold if the model retires meanwhile.
     double deadline_at;
     double due_at;   // A little before the deadline, to leave time for the reply.

@@ -7,6 +7,8 @@
 // The shared factors follow about this much recent time. Rows learn this share of each surprise.
 #define MEMORY_MS 250.0
 #define ROW_GAIN 0.03
+// The usual surprise follows about the last fifty runs.
+#define USUAL_GAIN 0.02
 #define STALE_AFTER_MS 1000.0
 #define FADE_MS 4000.0
 // An estimate may be this far out, so a row that loses by less is still timed.
@@ -46,6 +48,15 @@ static void estimate_untimed_rows(Timings *timings) {
     }
 }
 
+// A time is a row's times the drift, so nothing shows when one creeps up and the other down, until a row that
+// has not run is wanted. So a row learns only what sets its surprise apart from the usual one. Over all runs
+// those parts add up to the change in the usual surprise over its gain, however long the node is up.
+static double row_correction(Pace *pace, double surprise) {
+    const double own_part = log(surprise) - pace->usual_log_surprise;
+    pace->usual_log_surprise += USUAL_GAIN * own_part;
+    return exp(ROW_GAIN * own_part);
+}
+
 void timings_observe(Timings *timings, const Observation *run, double now) {
     Pace *pace = timings->pace;
     const int row = run->row;
@@ -72,9 +83,9 @@ void timings_observe(Timings *timings, const Observation *run, double now) {
         const double surprise = CLAMP(run->pooled ? ratio * timings->pool_speedup : ratio, 0.5, 2);
         pace->drift *= pow(surprise, gain);
         if (run->pooled)
-            timings->pool_speedup /= pow(surprise, ROW_GAIN);
+            timings->pool_speedup /= row_correction(pace, surprise);
         else
-            timings->ms_per_gmac[row] *= pow(surprise, ROW_GAIN);
+            timings->ms_per_gmac[row] *= row_correction(pace, surprise);
     }
 }
 

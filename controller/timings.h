@@ -10,8 +10,9 @@
 
 // How fast the machine is now. All of a node's models share it, so their nominal times can be added up.
 typedef struct {
-    double drift;      // CPU time for each nominal millisecond.
-    double contention; // Clock time for each millisecond of CPU time.
+    double drift;              // CPU time for each nominal millisecond.
+    double contention;         // Clock time for each millisecond of CPU time.
+    double usual_log_surprise; // Of any row: the logarithm of a run's time over what was expected.
     double observed_at, relaxed_at;
 } Pace;
 
@@ -19,11 +20,10 @@ typedef struct {
     const Tradeoffs *z;
     Pace *pace;
     double ms_per_gmac[TRADEOFFS_MAX_ROWS];
-    double
-        usual_share[TRADEOFFS_MAX_ROWS]; // Of its worst GMAC, that a frame takes lately. 1 but for cascades.
-    bool warm[TRADEOFFS_MAX_ROWS];       // It has run once, which plans it and packs its weights.
-    bool timed[TRADEOFFS_MAX_ROWS];      // Otherwise its time is worked out from the nearest row that is.
-    double pool_speedup;                 // Of all cores on one frame. 0 until it has been seen.
+    double usual_share[TRADEOFFS_MAX_ROWS]; // Of its worst GMAC, lately. 1 but for cascades.
+    bool warm[TRADEOFFS_MAX_ROWS];          // It has run once, which plans it and packs its weights.
+    bool timed[TRADEOFFS_MAX_ROWS];         // Otherwise its time is worked out from the nearest row that is.
+    double pool_speedup;                    // Of all cores on one frame. 0 until it has been seen.
 } Timings;
 
 // One run from pixels to boxes.
@@ -32,8 +32,7 @@ typedef struct {
     double gmacs;           // That it did.
     double cpu_ms, wall_ms; // Of the thread that led it.
     bool pooled;
-    bool
-        partial; // It fell behind and was stopped. That says how slow the CPU is, but not what the row costs.
+    bool partial; // It fell behind and was stopped, which tells of the CPU but not of the row's cost.
 } Observation;
 
 void timings_init(Timings *timings, const Tradeoffs *z, Pace *pace);
