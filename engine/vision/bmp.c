@@ -1,4 +1,4 @@
-// Uncompressed BMP: palettes, 16, 24 and 32 bits, bit fields, either row order, and OS/2's short header.
+// BMP: palettes, run lengths, 16, 24 and 32 bits, bit fields, either row order, and OS/2's short header.
 #include "engine/vision/bmp.h"
 
 #include <stdlib.h>
@@ -8,11 +8,13 @@
 #include "engine/vision/codec.h"
 
 enum { FILE_HEADER_BYTES = 14, OS2_HEADER_BYTES = 12, INFO_HEADER_BYTES = 40 };
-enum { UNCOMPRESSED = 0, BIT_FIELDS = 3 };
+enum { UNCOMPRESSED, RUNS_8, RUNS_4, BIT_FIELDS };
+enum { END_OF_ROW, END_OF_IMAGE, SKIP }; // What a run of no pixels means. A larger number counts bare pixels.
 
 typedef struct {
     int64_t width, height; // The height is negative if the top row comes first.
     int bits;
+    bool has_runs;
     size_t rows_at, row_bytes;
     uint32_t masks[3];       // From 16 bits up.
     uint8_t palette[256][4]; // Up to 8 bits.
@@ -46,14 +48,16 @@ static OfframpStatus read_header(Bytes file, Bitmap *bitmap) {
                        .bits = (int)field(file, os2 ? 24 : 28, 2),
                        .rows_at = field(file, 10, 4)};
     const uint32_t compression = os2 ? UNCOMPRESSED : field(file, 30, 4);
-    if (compression != UNCOMPRESSED && compression != BIT_FIELDS)
-        return FAIL(OFFRAMP_UNSUPPORTED, "the BMP image is compressed; send it uncompressed, or as PNG");
     const int bits = bitmap->bits;
+    bitmap->has_runs = (compression == RUNS_8 && bits == 8) || (compression == RUNS_4 && bits == 4);
+    if (compression != UNCOMPRESSED && compression != BIT_FIELDS && !bitmap->has_runs)
+        return FAIL(OFFRAMP_UNSUPPORTED, "the BMP image has a rare compression; send it as PNG");
     if (bits != 1 && bits != 4 && bits != 8 && bits != 16 && bits != 24 && bits != 32)
         return FAIL(OFFRAMP_INVALID, "the BMP image claims %d bits a pixel", bits);
     bitmap->row_bytes = DIVIDE_UP(bitmap->width * bits, 32) * 4;
-    if (bitmap->rows_at > file.size ||
-        (double)bitmap->row_bytes * (double)llabs(bitmap->height) > (double)(file.size - bitmap->rows_at))
+    const double needed =
+        bitmap->has_runs ? field(file, 34, 4) : (double)bitmap->row_bytes * (double)llabs(bitmap->height);
+    if (bitmap->rows_at > file.size || needed > (double)(file.size - bitmap->rows_at))
         return FAIL_CUT_OFF("BMP", file);
     read_colours(file, header_bytes, compression, bitmap);
     return OFFRAMP_OK;
@@ -66,11 +70,44 @@ static OfframpStatus probe(Bytes file, StoredImage *stored) {
     return OFFRAMP_OK;
 }
 
+static const uint8_t *colour_at(const Bitmap *bitmap, const uint8_t *indices, int64_t x) {
+    const int64_t bit = x * bitmap->bits;
+    return bitmap->palette[indices[bit / 8] >> (8 - bitmap->bits - bit % 8) & ((1 << bitmap->bits) - 1)];
+}
+
 static void decode_indexed_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
-    for (int64_t x = 0, bit = 0; x < bitmap->width; x++, bit += bitmap->bits) {
-        const int index = row[bit / 8] >> (8 - bitmap->bits - bit % 8) & ((1 << bitmap->bits) - 1);
-        memcpy(to + 4 * x, bitmap->palette[index], 4);
+    for (int64_t x = 0; x < bitmap->width; x++)
+        memcpy(to + 4 * x, colour_at(bitmap, row, x), 4);
+}
+
+static uint8_t *upright_row(const Bitmap *bitmap, uint8_t *pixels, int64_t stored_row) {
+    return pixels + 4 * bitmap->width * (bitmap->height < 0 ? stored_row : bitmap->height - 1 - stored_row);
+}
+
+// Pixels that are skipped stay black. Some writers code a row's padding too, which is dropped.
+static OfframpStatus decode_runs(Bytes file, const Bitmap *bitmap, uint8_t *pixels) {
+    size_t at = bitmap->rows_at;
+    for (int64_t x = 0, y = 0; y < llabs(bitmap->height);) {
+        if (at + 2 > file.size)
+            return FAIL_CUT_OFF("BMP", file);
+        const int run = file.data[at], code = file.data[at + 1];
+        const int bare = run == 0 && code > SKIP ? code : 0;
+        const uint8_t *indices = file.data + at + (run ? 1 : 2);
+        at += 2 + (run == 0 && code == SKIP ? 2 : DIVIDE_UP(bare * bitmap->bits, 16) * 2);
+        if (at > file.size)
+            return FAIL_CUT_OFF("BMP", file);
+        if (run || bare) {
+            uint8_t *row = upright_row(bitmap, pixels, y);
+            for (int i = 0; i < run + bare && x < bitmap->width; i++, x++)
+                memcpy(row + 4 * x, colour_at(bitmap, indices, run ? i % (8 / bitmap->bits) : i), 4);
+        } else if (code == END_OF_IMAGE) {
+            break;
+        } else {
+            x = code == SKIP ? x + indices[0] : 0;
+            y += code == SKIP ? indices[1] : 1;
+        }
     }
+    return OFFRAMP_OK;
 }
 
 static void decode_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
@@ -95,12 +132,11 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
     Bitmap bitmap;
     TRY(read_header(file, &bitmap));
     memset(pixels, 0, pixel_bytes);
-    for (int64_t y = 0; y < llabs(bitmap.height); y++) {
-        const int64_t stored_row = bitmap.height < 0 ? y : bitmap.height - 1 - y;
-        const uint8_t *row = file.data + bitmap.rows_at + stored_row * bitmap.row_bytes;
-        (bitmap.bits <= 8 ? decode_indexed_row : decode_direct_row)(&bitmap, row,
-                                                                    pixels + 4 * y * bitmap.width);
-    }
+    if (bitmap.has_runs)
+        return decode_runs(file, &bitmap, pixels);
+    for (int64_t y = 0; y < llabs(bitmap.height); y++)
+        (bitmap.bits <= 8 ? decode_indexed_row : decode_direct_row)(
+            &bitmap, file.data + bitmap.rows_at + y * bitmap.row_bytes, upright_row(&bitmap, pixels, y));
     return OFFRAMP_OK;
 }
 

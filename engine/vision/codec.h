@@ -28,6 +28,9 @@ typedef struct {
 
 extern const Codec jpeg_codec, png_codec, webp_codec, bmp_codec;
 
+// Tells the format by the first bytes. A failure says what the file is instead.
+OfframpStatus codec_find(Bytes file, const Codec **codec);
+
 #define FAIL_CUT_OFF(format, file)                                                                           \
     FAIL(OFFRAMP_INVALID, "the " format " image is cut off after %zu bytes", (file).size)
 

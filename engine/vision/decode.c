@@ -1,10 +1,8 @@
-// Tells an image's format by its content, holds it to the limits, and turns it upright.
+// Holds an image to the limits, decodes it, and turns it upright.
 #include "engine/vision/decode.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
 #include "engine/vision/codec.h"
@@ -12,7 +10,7 @@
 
 // One huge image must not hold its memory for ever.
 enum { KEPT_BUFFER_BYTES = 16 << 20 };
-enum { TEXT_SAMPLE_BYTES = 256, JPEG_MAX_REDUCTION = 8 };
+enum { JPEG_MAX_REDUCTION = 8 };
 
 typedef struct {
     uint8_t *bytes;
@@ -22,55 +20,6 @@ typedef struct {
 struct OfframpDecoder {
     Buffer stored, upright;
 };
-
-typedef struct {
-    size_t offset;
-    const char *magic;
-    const Codec *codec;
-    const char *other; // What it is, if it has no codec.
-} Signature;
-
-static const Signature signatures[] = {
-    {0, "\xFF\xD8", .codec = &jpeg_codec},  {0, "\x89PNG", .codec = &png_codec},
-    {8, "WEBP", .codec = &webp_codec},      {0, "BM", .codec = &bmp_codec},
-    {0, "GIF8", .other = "a GIF"},          {0, "II*", .other = "a TIFF"},
-    {4, "ftypavif", .other = "an AVIF"},    {4, "ftyphei", .other = "a HEIC"},
-    {4, "ftyp", .other = "an MP4 or HEIF"}, {0, "%PDF", .other = "a PDF"},
-};
-
-// Says what a camera or a client sent in place of an image.
-static const char *describe_other(Bytes file) {
-    const size_t sample = MIN(file.size, TEXT_SAMPLE_BYTES);
-    char text[TEXT_SAMPLE_BYTES + 1] = {0};
-    for (size_t i = 0; i < sample; i++) {
-        if (file.data[i] < ' ' && !isspace(file.data[i]))
-            return "in an unknown format";
-        text[i] = (char)file.data[i];
-    }
-    const char *start = text + strspn(text, " \t\r\n\xEF\xBB\xBF");
-    if (*start == '<')
-        return strcasestr(start, "html") ? "an HTML page" : "XML or HTML";
-    if (*start == '{' || *start == '[')
-        return "JSON";
-    if (strstr(start, "/9j/") || strstr(start, "iVBORw0KGgo"))
-        return "base64 text";
-    return "text";
-}
-
-static OfframpStatus find_codec(Bytes file, const Codec **codec) {
-    for (const Signature *known = signatures; known < signatures + COUNT_OF(signatures); known++) {
-        const size_t length = strlen(known->magic);
-        if (file.size < known->offset + length ||
-            memcmp(file.data + known->offset, known->magic, length) != 0)
-            continue;
-        if (!known->codec)
-            return FAIL(OFFRAMP_UNSUPPORTED, "this is %s file, not a JPEG, PNG, WebP or BMP image",
-                        known->other);
-        *codec = known->codec;
-        return OFFRAMP_OK;
-    }
-    return FAIL(OFFRAMP_INVALID, "this is %s, not a JPEG, PNG, WebP or BMP image", describe_other(file));
-}
 
 typedef struct {
     const Codec *codec;
@@ -84,7 +33,7 @@ static OfframpStatus probe(Bytes file, Header *header) {
     if (file.size > IMAGE_MAX_BYTES)
         return FAIL(OFFRAMP_TOO_LARGE, "the image is larger than the limit of %d MiB", IMAGE_MAX_BYTES >> 20);
     const Codec *codec;
-    TRY(find_codec(file, &codec));
+    TRY(codec_find(file, &codec));
     StoredImage stored = {0};
     TRY(codec->probe(file, &stored));
     const long long width = stored.width, height = stored.height;

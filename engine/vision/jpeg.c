@@ -34,9 +34,11 @@ static void on_error(j_common_ptr jpeg) {
     longjmp(((Errors *)jpeg->err)->exit, 1);
 }
 
-// Cameras pad their frames in ways that draw harmless warnings. These two mean that pixels are missing.
+// Cameras pad their frames in ways that draw harmless warnings. These mean that pixels are lost.
 static void on_message(j_common_ptr jpeg, int level) {
-    if (level < 0 && (jpeg->err->msg_code == JWRN_JPEG_EOF || jpeg->err->msg_code == JWRN_HIT_MARKER))
+    const int code = jpeg->err->msg_code;
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
+                      code == JWRN_ARITH_BAD_CODE))
         on_error(jpeg);
 }
 
