@@ -40,7 +40,9 @@ static OfframpStatus read_file(Exchange *exchange, ProtobufCMessage *request,
                                const ProtobufCFieldDescriptor *field) {
     ProtobufCBinaryData *file = value_of(request, field);
     *(protobuf_c_boolean *)quantifier_of(request, field) = 1;
-    if (exchange_has_form(exchange))
+    // Clients that are told to send a form often set its Content-Type and then send the bare image.
+    if (exchange_has_form(exchange) &&
+        offramp_image_probe(exchange->body, exchange->size, &(OfframpImageInfo){0}) != OFFRAMP_OK)
         return read_form(exchange, request, field->name, file);
     *file = (ProtobufCBinaryData){exchange->size, (uint8_t *)exchange->body};
     return OFFRAMP_OK;

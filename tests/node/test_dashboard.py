@@ -1,3 +1,4 @@
+import io
 import re
 from urllib.parse import quote
 
@@ -5,7 +6,9 @@ import pytest
 import squares
 from browser import PHONE, Browser
 from client import BEST, CHEAP, WORST, Client, eventually, refusal
+from frames import WRITERS
 from onnx import save
+from PIL import Image
 from selenium.webdriver import Keys
 
 MARKUP = "<img src=x onerror=alert(1)>'\"&amp;</script>"
@@ -80,6 +83,23 @@ def test_a_dropped_photo_gets_its_boxes_and_a_bad_file_its_reason(node, page, ph
     page.execute_script(DROP, list(b"no image"))
     page.wait_for("#photo-error", refusal(node.post(b"no image"), 400))
     assert not page.each(".box")
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
+def test_a_turned_photo_is_shown_upright_under_its_boxes(node, page, scene, kind):
+    def colour_in(box):
+        return shown.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] * 0.75))
+
+    page.visit(node)
+    page.wait_for("#link", "Live")
+    for name in [name for name in WRITERS if name.startswith(f"{kind} turned")]:
+        page.execute_script(DROP, list(b"no image"))
+        eventually(lambda: not page.each(".box"))
+        page.execute_script(DROP, list(WRITERS[name](scene.picture)))
+        eventually(lambda: len(page.each(".box")) == 3 and page.each("#stage img", "it.complete")[0])
+        shown = Image.open(io.BytesIO(page.get_screenshot_as_png())).convert("RGB")
+        for text, box in zip(page.each(".box"), page.rectangles(".box"), strict=True):
+            assert colour_in(box)[squares.LABELS.index(text.split()[0])] > 190, name
 
 
 def test_by_keyboard_the_budget_moves_the_mark_and_the_boxes(node, page, photo):

@@ -50,7 +50,7 @@ def model_of(nodes, constants, shape, outputs, metadata):
     return model
 
 
-def detector():
+def detector(colourness=COLOURNESS):
     """Exit 2 finds every square at 128 px. Exit 1 is blind to blue, and timid about the rest."""
     nodes, constants = [], {}
 
@@ -59,7 +59,7 @@ def detector():
         constants[f"{name}.b"] = np.full(len(mixing), bias)
         nodes.append(helper.make_node("Conv", [source, f"{name}.w", f"{name}.b"], [name], **attributes))
 
-    convolve("x", "colours", COLOURNESS, STRIDE, 0, strides=[STRIDE] * 2)
+    convolve("x", "colours", colourness, STRIDE, 0, strides=[STRIDE] * 2)
     convolve("colours", "scores1", np.diag([6, 6, 0]), 3, -5.8, pads=[1] * 4)
     convolve("colours", "cover", np.eye(3), 3, 0, pads=[1] * 4)
     convolve("cover", "scores2", 12 * np.eye(3), 1, -9.6)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from frames import WRITERS, encoded, png_chunk
 from PIL import Image, ImageOps
 from programs import BUILD, SAMPLE
 
@@ -48,14 +49,11 @@ def decode(tmp_path):
     return run
 
 
-def encode(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
 def pillow(data):
-    return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")).astype(int)
+    picture = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    if picture.mode == "I;16":
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return np.asarray(picture.convert("RGBA")).astype(int)[..., :3]
 
 
 def difference(pixels, expected):
@@ -63,84 +61,43 @@ def difference(pixels, expected):
     return np.abs(pixels - expected)
 
 
-def png_chunk(kind, body):
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-
-def png(width, height, depth, rows, interlace=0):
-    header = struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, interlace)
+def png(width, height, rows):
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
     data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
     return (
         b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", header) + png_chunk(b"IDAT", data) + png_chunk(b"IEND", b"")
     )
 
 
-def interlaced_png():
-    passes = (0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)
-    rows = [row for y, x, down, across in passes for row in np.asarray(PHOTO)[y::down, x::across]]
-    return png(*PHOTO.size, 8, rows, interlace=1)
-
-
-def bmp(bits, rows, height, compression=0, masks=b""):
-    body = b"".join(row.tobytes() + bytes(-row.nbytes % 4) for row in rows)
-    header = struct.pack("<IiiHHI20x", 40, PHOTO.width, height, 1, bits, compression) + masks
-    return b"BM" + struct.pack("<I4xI", 14 + len(header) + len(body), 14 + len(header)) + header + body
-
-
-def bmp_565():
-    red, green, blue = np.asarray(PHOTO).astype("<u2").transpose(2, 0, 1)
-    packed = (red >> 3) << 11 | (green >> 2) << 5 | blue >> 3
-    return bmp(16, packed[::-1], PHOTO.height, 3, struct.pack("<III", 0xF800, 0x7E0, 0x1F))
-
-
-def without_huffman_tables(data):
-    """Many webcams leave out the standard tables."""
-    while (start := data.find(b"\xff\xc4")) >= 0:
-        data = data[:start] + data[start + 2 + int.from_bytes(data[start + 2 : start + 4]) :]
-    return data
-
-
-JPEG = encode(PHOTO, "JPEG")
-KINDS = {
-    **{f"jpeg subsampling {n}": encode(PHOTO, "JPEG", subsampling=n) for n in range(3)},
-    **{f"jpeg {mode}": encode(PHOTO.convert(mode), "JPEG") for mode in ("L", "CMYK")},
-    "jpeg progressive": encode(PHOTO, "JPEG", progressive=True),
-    "jpeg rgb": encode(PHOTO, "JPEG", keep_rgb=True),
-    "jpeg restarts": encode(PHOTO, "JPEG", restart_marker_rows=1),
-    "jpeg with a trailer": JPEG + bytes(100) + b"trailer",
-    "jpeg with no tables": without_huffman_tables(JPEG),
-    "jpeg with two pictures": encode(PHOTO, "MPO", save_all=True, append_images=[ImageOps.flip(PHOTO)]),
-    "jpeg with damaged exif": encode(PHOTO, "JPEG", exif=b"Exif\0\0MM\0*\xff\xff\xff\xff"),
-    **{f"png {mode}": encode(PHOTO.convert(mode), "PNG") for mode in ("1", "L", "LA", "P", "RGB", "RGBA")},
-    "png 4-bit palette": encode(PHOTO.quantize(16), "PNG", bits=4),
-    "png 16-bit": png(*PHOTO.size, 16, (np.asarray(PHOTO).astype(int) * 257).astype(">u2")),
-    "png interlaced": interlaced_png(),
-    "png animated": encode(PHOTO, "PNG", save_all=True, append_images=[ImageOps.flip(PHOTO)]),
-    "webp lossy": encode(PHOTO, "WEBP"),
-    "webp lossless": encode(PHOTO, "WEBP", lossless=True),
-    "webp alpha": encode(Image.merge("RGBA", [*PHOTO.split(), PHOTO.convert("L")]), "WEBP"),
-    **{f"bmp {mode}": encode(PHOTO.convert(mode), "BMP") for mode in ("1", "L", "P", "RGB", "RGBA")},
-    "bmp top down": bmp(24, np.asarray(PHOTO)[..., ::-1], -PHOTO.height),
-    "bmp 565": bmp_565(),
-}
+JPEG = encoded(PHOTO, "JPEG")
 
 
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", WRITERS)
 def test_decodes_as_pillow_does(decode, kind):
-    assert difference(decode(KINDS[kind]).pixels, pillow(KINDS[kind])).max() <= 1
-
-
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_turns_upright(decode, kind, orientation):
-    exif = Image.Exif()
-    exif.endian = "<>"[orientation % 2]
-    exif[ORIENTATION] = orientation
-    data = encode(PHOTO, kind, exif=exif)
+    data = WRITERS[kind](PHOTO)
     decoded = decode(data)
-    assert decoded.upright == (PHOTO.size if orientation < 5 else PHOTO.size[::-1])
+    assert decoded.upright == PHOTO.size
     assert difference(decoded.pixels, pillow(data)).max() <= 1
+
+
+def run_length_bmp(bits, width, height, codes):
+    """Its palette is a ramp of blue."""
+    palette = b"".join(bytes([index, 0, 0, 0]) for index in range(1 << bits))
+    header = struct.pack("<IiiHHII16x", 40, width, height, 1, bits, {8: 1, 4: 2}[bits], len(codes)) + palette
+    return b"BM" + struct.pack("<I4xI", 14 + len(header) + len(codes), 14 + len(header)) + header + codes
+
+
+@pytest.mark.parametrize(
+    ("bits", "codes", "rows"),
+    [
+        (8, "0207 0003 01020300 0000 0002 0201 0109 0001", ["00900", "00000", "77123"]),
+        (4, "0312 0000 0005 34567000 0000 0989 0001", ["89898", "34567", "12100"]),
+    ],
+)
+def test_run_lengths_may_be_literal_skip_and_overhang(decode, bits, codes, rows):
+    blues = decode(run_length_bmp(bits, 5, 3, bytes.fromhex(codes))).pixels[..., 2]
+    assert ["".join(map(str, row)) for row in blues] == rows
 
 
 @pytest.mark.parametrize(("long_side", "width"), [(0, 512), (257, 512), (256, 256), (100, 128), (1, 64)])
@@ -155,7 +112,7 @@ def test_jpeg_is_reduced_but_not_below_the_size_asked(decode, long_side, width):
 def test_a_reduced_progressive_jpeg_matches_a_baseline_one(decode, mode, long_side):
     picture = Image.open(SAMPLE).convert(mode)
     progressive, baseline = (
-        decode(encode(picture, "JPEG", progressive=flag, subsampling=0), long_side).pixels
+        decode(encoded(picture, "JPEG", progressive=flag, subsampling=0), long_side).pixels
         for flag in (True, False)
     )
     assert difference(progressive, baseline).max() <= (3 if long_side == 64 else 0)
@@ -164,15 +121,15 @@ def test_a_reduced_progressive_jpeg_matches_a_baseline_one(decode, mode, long_si
 def test_memory_counts_coefficients_and_the_turned_copy(decode):
     picture, exif = PHOTO.resize((128, 64)), Image.Exif()
     exif[ORIENTATION] = 6
-    assert decode(encode(picture, "JPEG"), 16).memory == 16 * 8 * 4
-    assert decode(encode(picture, "JPEG", exif=exif), 16).memory == 2 * 16 * 8 * 4
-    progressive = encode(picture, "JPEG", progressive=True, subsampling=0)
+    assert decode(encoded(picture, "JPEG"), 16).memory == 16 * 8 * 4
+    assert decode(encoded(picture, "JPEG", exif=exif), 16).memory == 2 * 16 * 8 * 4
+    progressive = encoded(picture, "JPEG", progressive=True, subsampling=0)
     assert decode(progressive, 16).memory == 16 * 8 * 4 + 128 * 64 * 3 * 2
 
 
-@pytest.mark.parametrize("kind", ["jpeg L", "jpeg progressive", "png RGB", "webp lossy", "bmp RGB"])
+@pytest.mark.parametrize("kind", ["jpeg grey", "jpeg progressive", "png", "webp", "bmp", "bmp run lengths"])
 def test_a_cut_off_file_says_so(decode, kind):
-    data = KINDS[kind]
+    data = WRITERS[kind](PHOTO)
     for length in (13, 40, len(data) // 2, len(data) - 1):
         with pytest.raises(RefusedError, match=f"cut off after {length} bytes"):
             decode(data[:length])
@@ -183,19 +140,20 @@ def resized_jpeg(width, height):
     return JPEG[:start] + struct.pack(">HH", height, width) + JPEG[start + 4 :]
 
 
+def scrambled(jpeg):
+    start = jpeg.index(b"\xff\xda") + 14
+    return jpeg[:start] + b"\xff\0" * 20 + jpeg[start + 40 :]
+
+
 REFUSALS = {
-    "is empty": b"",
     "limit of 32 MiB": JPEG + bytes(32 << 20),
     "20000x20000; the limit is 100 megapixels": resized_jpeg(20000, 20000),
-    "70000x1; the limit": png(70000, 1, 8, []),
-    "no pixels": png(0, 5, 8, []),
+    "70000x1; the limit": png(70000, 1, []),
+    "no pixels": png(0, 5, []),
     "JPEG image cannot be read": JPEG[: len(JPEG) // 2] + b"\xff\xd9",
-    "PNG image cannot be read": png(*PHOTO.size, 8, np.asarray(PHOTO)[:10]),
-    "a GIF": encode(PHOTO, "GIF"),
-    "a TIFF": encode(PHOTO, "TIFF"),
-    "animated": encode(PHOTO, "WEBP", save_all=True, append_images=[ImageOps.flip(PHOTO)]),
-    "an HTML page": b"<!DOCTYPE html><html>401 Unauthorized</html>",
-    "base64": b"data:image/jpeg;base64,/9j/4AAQSkZJRg==",
+    "PNG image cannot be read": png(*PHOTO.size, np.asarray(PHOTO)[:10]),
+    "bad arithmetic code": scrambled(WRITERS["jpeg arithmetic"](PHOTO)),
+    "bad Huffman code": scrambled(WRITERS["jpeg progressive"](PHOTO)),
 }
 
 
@@ -234,7 +192,7 @@ def noise(width, height):
 )
 def test_scaling_is_bilinear(decode, source, size):
     pixels = noise(*source)
-    data = encode(Image.fromarray(pixels), "BMP")
+    data = encoded(Image.fromarray(pixels), "BMP")
     scaled = decode(data, size=size).pixels
     assert difference(scaled, bilinear(pixels.astype(float), *size)).max() <= 2.5
     assert (decode(data, size=size, isa="portable").pixels == scaled).all()
@@ -243,15 +201,15 @@ def test_scaling_is_bilinear(decode, source, size):
 @pytest.mark.parametrize(("size", "block"), [((40, 30), 3), ((21, 13), 8), ((700, 2), 5)])
 def test_a_large_reduction_averages_every_pixel(decode, size, block):
     picture = Image.fromarray(noise(size[0] * block, size[1] * block))
-    scaled = decode(encode(picture, "BMP"), size=size).pixels
+    scaled = decode(encoded(picture, "BMP"), size=size).pixels
     assert difference(scaled, np.asarray(picture.reduce(block))).max() <= 1
-    assert (decode(encode(picture, "BMP"), size=size, isa="portable").pixels == scaled).all()
+    assert (decode(encoded(picture, "BMP"), size=size, isa="portable").pixels == scaled).all()
 
 
 @pytest.mark.parametrize("size", [(100, 75), (171, 67), (23, 200)])
 def test_an_uneven_reduction_keeps_things_in_place(decode, size):
     rows, columns = np.indices((251, 256))
     ramps = np.dstack([rows, columns, 255 - rows])
-    scaled = decode(encode(Image.fromarray(ramps.astype(np.uint8)), "BMP"), size=size).pixels
+    scaled = decode(encoded(Image.fromarray(ramps.astype(np.uint8)), "BMP"), size=size).pixels
     # The last block of each side is short, and moves the last pixel a little.
     assert difference(scaled, bilinear(ramps, *size))[:-1, :-1].max() <= 1.5

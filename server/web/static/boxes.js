@@ -24,12 +24,12 @@ export class BoxedPicture {
     screen.append(this.frame);
   }
 
-  // With no file, it is empty.
-  setFile(file) {
+  // With no file, it is empty. `shown` stands in for a file that the browser would draw wrongly.
+  setFile(file, shown = file) {
     if (file === this.file) return;
     this.file = file;
     URL.revokeObjectURL(this.image.src);
-    if (file) this.image.src = URL.createObjectURL(file);
+    if (file) this.image.src = URL.createObjectURL(shown);
     this.frame.hidden = !file;
     this.boxes.replaceChildren();
   }

@@ -3,6 +3,7 @@
 import {call, request} from "./api.js";
 import {BoxedPicture} from "./boxes.js";
 import {byId, chipsOf, html, percent, round, setText} from "./page.js";
+import {upright} from "./upright.js";
 
 const MOST_BYTES = 32 * 2 ** 20;
 
@@ -32,7 +33,9 @@ async function tryPhoto(file) {
     const query = new URLSearchParams({source: "dashboard", ...(model && {model: model.name})});
     const route = model?.task === "classifier" ? "classify" : "detect";
     const result = await call(`v1/${route}?${query}`, {method: "POST", body: file});
+    const shown = file === picture.file ? file : await upright(file);
     if (thisTry !== latestTry) return;
+    picture.setFile(file, shown);
     picture.show(file, result);
     showResult(result);
     setText(byId("photo-error"), "");
