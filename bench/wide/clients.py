@@ -108,6 +108,6 @@ TABLES = [
             "Each gets every result": partial(beside, "/v1/events"),
             "Each waits for another source": partial(beside, "/v1/events?source=attic"),
         },
-        job=lambda count: count,
+        job=float,
     ),
 ]

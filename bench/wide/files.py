@@ -69,6 +69,6 @@ TABLES = [
             "`eval`": partial(evaluate, "COCO", CROWDED_IMAGES),
             "`profile`": partial(profile, "COCO", CROWDED_IMAGES),
         },
-        job=lambda count: count,
+        job=float,
     ),
 ]

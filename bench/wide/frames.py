@@ -130,6 +130,6 @@ TABLES = [
                 inputs.image(PHOTO_WIDTH).read_bytes(), **protocols.options_for(count)
             ),
         },
-        job=lambda count: count,
+        job=float,
     ),
 ]

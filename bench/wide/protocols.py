@@ -13,7 +13,7 @@ from serving import callers
 
 from . import inputs
 
-MOST_IMAGE_BYTES, MOST_JSON_PIXELS = 32 << 20, 640 * 640
+MOST_IMAGE_BYTES = 32 << 20
 INFER_ROUTE, INFER_METHOD = "/v2/models/default/infer", "/inference.GRPCInferenceService/ModelInfer"
 DETECT_METHOD = "/offramp.v1.Offramp/Detect"
 
@@ -95,10 +95,12 @@ def pixel_tensor(width: int) -> callers.Tensor:
 
 
 def pixels_as_json(tensor: callers.Tensor) -> Request | None:
-    if len(tensor.data) > 3 * MOST_JSON_PIXELS:
+    if len(tensor.data) * len("255,") > MOST_IMAGE_BYTES:
         return None
     listed = {"name": "image", "datatype": tensor.datatype, "shape": tensor.shape, "data": list(tensor.data)}
-    return Request(callers.post(INFER_ROUTE, json.dumps({"inputs": [listed]}).encode()))
+    return Request(
+        callers.post(INFER_ROUTE, json.dumps({"inputs": [listed]}, separators=(",", ":")).encode())
+    )
 
 
 FOR_PIXELS: dict[str, Callable[[callers.Tensor], Request | None]] = {

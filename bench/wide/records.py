@@ -123,6 +123,6 @@ TABLES = [
         (2, 20, MOST_BUDGETS),
         str,
         {name: partial(among_sources, call) for name, call in SOURCE_CALLS.items()},
-        job=lambda count: count,
+        job=float,
     ),
 ]
