@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -87,13 +88,23 @@ def hold_out(samples: Sequence[Sample], count: int) -> tuple[list[Sample], list[
     return ordered[count:], ordered[:count]
 
 
+def empty_of_links(root: Path) -> None:
+    """Only what `link_as_coco` made may be replaced. Another data set may have an annotations.json too."""
+    links = list(root.glob("images/*"))
+    is_ours = links and all(link.is_symlink() and re.match(r"\d+-", link.name) for link in links)
+    if any(root.glob("*")) and not is_ours:
+        raise ValueError(f"{root} holds other files; name a new folder")
+    for link in links:
+        link.unlink()
+
+
 def link_as_coco(samples: Sequence[Sample], labels: Sequence[str], root: Path) -> None:
+    empty_of_links(root)
     (root / "images").mkdir(parents=True, exist_ok=True)
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for number, sample in enumerate(samples, 1):
         link = root / "images" / f"{number}-{sample.image.name}"
-        link.unlink(missing_ok=True)
         link.symlink_to(sample.image.resolve())
         images.append({"id": number, "file_name": link.name, "width": sample.width, "height": sample.height})
         for index, (left, top, right, bottom) in enumerate(sample.boxes.tolist()):

@@ -56,6 +56,17 @@ def test_holdout_command_makes_a_coco_set_of_the_same_boxes(voc_folder, tmp_path
     assert linked == held
 
 
+def test_holdout_replaces_its_own_links_and_nothing_else(voc_folder, tmp_path):
+    command = ["holdout", "--data", str(voc_folder), "--output"]
+    for count in (6, 3):
+        cli.main([*command, str(tmp_path / "holdout"), "--holdout", str(count)])
+        assert len(list(tmp_path.glob("holdout/images/*"))) == count
+    (voc_folder / "annotations.json").write_text("{}")
+    with pytest.raises(SystemExit, match="holds other files"):
+        cli.main([*command, str(voc_folder), "--holdout", "3"])
+    assert (voc_folder / "annotations.json").read_text() == "{}"
+
+
 def test_too_small_a_data_set_is_named(voc_folder, tmp_path):
     with pytest.raises(SystemExit, match="12 images: too few to hold out 500"):
         cli.main(["holdout", "--data", str(voc_folder), "--output", str(tmp_path)])
