@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from .data import Sample
+from .devices import best_device, mixed_precision
 from .files import replacing
 from .frames import Batch, training_batches
-from .frozen import TrunkRunner, best_device, mixed_precision, normalise
+from .frozen import TrunkRunner, normalise
 from .hints import Hints, teacher_maps
 from .layers import Taps
 from .networks.network import Network

@@ -15,9 +15,9 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from .data import Sample
+from .devices import mixed_precision
 from .export import labels_of, start_from
 from .frames import served_frame
-from .frozen import mixed_precision
 from .networks.default import TRUNK_FILE, Default
 
 STRIDE = 32

@@ -18,8 +18,8 @@ from offramp_train.flexdnn.differentiable import Differentiable
 from offramp_train.flexdnn.export import to_onnx
 from offramp_train.flexdnn.features import Features, pool_side
 from offramp_train.flexdnn.images import read_examples
+from offramp_train.flexdnn.taps import convolution_taps
 from offramp_train.offramp_cli import offramp
-from offramp_train.onnx_trunk import convolution_taps
 
 COLOURS = ["blue", "green", "red"]
 

@@ -17,7 +17,7 @@ from torchvision.ops import box_convert
 
 from offramp_train import cli
 from offramp_train.export import export, start_from
-from offramp_train.frozen import normalise
+from offramp_train.frozen import normalise, openvino_runner
 from offramp_train.loss import detection_loss, eligible_cells
 from offramp_train.networks import multibox
 from offramp_train.networks.default import TENSOR_PREFIX, TRUNK_FILE, Default
@@ -69,6 +69,15 @@ def test_onnx_runtime_agrees_with_the_default_on_odd_maps(tmp_path):
     network = Default(LABELS, None)
     network.load_pretrained(tmp_path / TRUNK_FILE)
     assert_onnx_runtime_agrees(disturbed(network), tmp_path / "model.onnx", torch.randn(1, 3, 80, 144))
+
+
+def test_openvino_gives_a_frozen_trunks_maps():
+    trunk = Tiny(LABELS, None).trunk.eval().requires_grad_(False)
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 48, 80, 3), np.uint8)
+    got, wanted = openvino_runner(trunk, [], 1)(pixels), trunk(normalise(torch.from_numpy(pixels)))
+    assert got.keys() == wanted.keys()
+    for name, want in wanted.items():
+        assert (got[name] - want).norm() < 0.05 * want.norm()
 
 
 def test_onnx_runtime_agrees_with_the_earliest_ssd_exits(tmp_path):

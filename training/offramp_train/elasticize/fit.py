@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Sample
+from ..devices import best_device, fastest_dtype, mixed_precision
 from ..frames import Batch, Views, training_batches
-from ..frozen import best_device, fastest_dtype, mixed_precision
 from ..layers import Taps
 from ..loss import pyramid_losses
 from ..trainer import Recipe, Trainer, muon, prefetched

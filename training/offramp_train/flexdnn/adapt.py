@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ..frozen import openvino_runner
 from ..model_file import save
 from ..offramp_cli import offramp
-from ..onnx_trunk import FrozenTrunk, cut
 from .base import Base
 from .branch import Branch
 from .export import to_onnx
 from .features import Features, extract, first_pool
+from .graph import cut
 from .images import Example, link_as_class_folders, read_examples, split_off, view
 from .search import Branches, prune, train
 from .tune import trainable, tune
@@ -61,12 +62,12 @@ def prepare(base: Base, data: Path, held_out: Path, threads: int) -> Lesson:
     training, judging = split_off(examples, SEARCH_SHARE)
     pools = [first_pool(tap) for tap in base.taps]
     calibration = training[:: max(1, len(training) // CALIBRATION_IMAGES)]
-    trunk = FrozenTrunk(
+    trunk = openvino_runner(
         cut(base.model, [pool.output[0] for pool in pools], pools),
-        base.input["mean"],
-        base.input["std"],
         [view(example, base.input["size"]) for example in calibration],
         threads,
+        mean=base.input["mean"],
+        std=base.input["std"],
     )
     random = np.random.default_rng(0)
     return Lesson(

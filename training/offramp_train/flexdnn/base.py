@@ -8,9 +8,11 @@ from typing import Any
 
 import onnx
 
+from ..frozen import Triple
+from ..model_file import load, settings_of
 from ..offramp_cli import offramp
-from ..onnx_trunk import Tap, Triple, convolution_taps, load_model
 from .images import class_folders
+from .taps import Tap, convolution_taps
 
 IMAGENET = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
 ULTRALYTICS = {"mean": (0, 0, 0), "std": (255, 255, 255)}
@@ -49,13 +51,12 @@ def read_base(path: Path, data: Path, sizes: Sequence[int], mean: Triple | None,
     size, own_sizes = max(seen["width"], seen["height"]), {row["size"] for row in seen["paths"]}
     if len(own_sizes) == 1 and set(sizes) - own_sizes:
         raise ValueError(f"{path} runs only at {size} px")
-    model = load_model(path)
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    stored = json.loads(metadata.get("offramp.model", "{}")).get("input", {})
+    model = load(path)
+    stored = settings_of(model).get("input", {})
     if stored.get("channels", "rgb").lower() != "rgb":
         raise ValueError(f"{path} takes BGR pixels, and exits can be trained only on RGB")
     given = {name: value for name, value in (("mean", mean), ("std", std)) if value}
-    usual = ULTRALYTICS if "imgsz" in metadata else IMAGENET
+    usual = ULTRALYTICS if any(entry.key == "imgsz" for entry in model.metadata_props) else IMAGENET
 
     taps = convolution_taps(model, seen["height"], seen["width"])
     if not taps:

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..onnx_trunk import ancestors, image_input
+from .graph import ancestors, image_input
 
 # The inputs of each operator that are trained, if they are constants.
 TRAINED_INPUTS = {"Conv": (1, 2), "Gemm": (1, 2), "MatMul": (1,), "BatchNormalization": (1, 2)}

@@ -6,11 +6,12 @@ import onnx
 from onnx import TensorProto, helper
 
 from ..model_file import metadata_for
-from ..onnx_trunk import Tap, ancestors, image_input, with_graph
 from ..onnx_writer import GraphWriter, window
 from .base import Base
 from .branch import Branch
 from .features import first_pool
+from .graph import ancestors, image_input, with_graph
+from .taps import Tap
 
 # From this version on, constants need not be listed as inputs.
 LEAST_IR_VERSION = 4

@@ -10,8 +10,9 @@ from onnx import helper
 from torch import Tensor
 from tqdm import tqdm
 
-from ..onnx_trunk import FrozenTrunk, Tap
+from ..frozen import TrunkRunner
 from .images import Example, view
+from .taps import Tap
 
 # The first pool leaves about this many cells a side, at the exported size.
 GRID = 7
@@ -38,7 +39,7 @@ def first_pool(tap: Tap) -> onnx.NodeProto:
 
 
 def extract_at(
-    trunk: FrozenTrunk, examples: Sequence[Example], size: int, random: np.random.Generator | None
+    trunk: TrunkRunner, examples: Sequence[Example], size: int, random: np.random.Generator | None
 ) -> Features:
     maps: list[Tensor] = []
     for index, example in enumerate(tqdm(examples, f"Trunk at {size} px", disable=None)):
@@ -50,7 +51,7 @@ def extract_at(
 
 
 def extract(
-    trunk: FrozenTrunk, examples: Sequence[Example], sizes: Sequence[int], random: np.random.Generator | None
+    trunk: TrunkRunner, examples: Sequence[Example], sizes: Sequence[int], random: np.random.Generator | None
 ) -> list[Features]:
     """Every image at the largest size, and again at one of the others in turn."""
     *smaller, largest = sorted(sizes)

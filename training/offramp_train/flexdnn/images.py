@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..onnx_trunk import Pixels
+from ..frozen import Pixels
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".webp"}
 SERVED_CROP = 0.875

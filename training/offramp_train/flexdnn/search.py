@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ..frozen import fastest_dtype, mixed_precision
+from ..devices import fastest_dtype, mixed_precision
 from ..schedule import rate_factor
 from .branch import Branch
 from .features import Features

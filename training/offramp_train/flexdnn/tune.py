@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.functional import avg_pool2d
 from tqdm import tqdm
 
-from ..frozen import mixed_precision
+from ..devices import mixed_precision
 from ..schedule import rate_factor
 from .base import Base
 from .differentiable import Differentiable

@@ -11,6 +11,7 @@ from torchvision.models import resnet50
 from torchvision.models.feature_extraction import create_feature_extractor
 
 from ..data import Sample
+from ..devices import fastest_dtype
 from ..frames import Views, served_frame
 from ..frozen import TrunkRunner, openvino_runner
 from ..pyramid import Exit, Level
@@ -82,4 +83,4 @@ class Default(Network):
         frames = [
             served_frame(sample, self.USUAL_SIZE, self.VIEWS) for sample in samples[:CALIBRATION_IMAGES]
         ]
-        return openvino_runner(self.trunk, threads, frames)
+        return openvino_runner(self.trunk, frames, threads, fastest_dtype(device))
