@@ -58,7 +58,7 @@ static void conclude(Member *member, const char *error) {
     Ask *ask = STAILQ_FIRST(&member->asks);
     STAILQ_REMOVE_HEAD(&member->asks, link);
     ask->error = error;
-    if (!member->error)
+    if (!member->error && !ask->is_optional)
         member->error = error;
     if (ask->then)
         ask->then(member, ask);

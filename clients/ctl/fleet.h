@@ -16,6 +16,7 @@ typedef struct Ask {
     Region *region;                                // For the reply. NULL for the fleet's.
     void (*then)(Member *member, struct Ask *ask); // It runs whatever the outcome, and may ask more.
     void *context;
+    bool is_optional; // The node may refuse it, and has then not failed.
 
     void *reply; // NULL after a failure.
     const char *etag, *error;

@@ -133,6 +133,15 @@ def test_streams_go_by_capacity_and_take_their_budgets_along(relays, path, video
     assert "no node can take stream camera 0" in apply(path, expect=3)[1]
 
 
+def test_a_node_whose_log_is_damaged_keeps_its_streams(relays, path, video):
+    apply(
+        write_fleet(path, nodes=[relay.entry() for relay in relays], streams=[{"name": "yard", "url": video}])
+    )
+    (holder,) = [relay for relay in relays if relay.streams()]
+    holder.before = lambda _method, route, _body: (500, {}, b"") if "/results" in route else None
+    assert apply(path)[0] == []
+
+
 def test_a_stream_stays_until_its_new_node_has_taken_it(relays, path, video):
     a, b, _ = relays
     for name, expect in [("a", 0), ("b", 3)]:

@@ -112,7 +112,7 @@ static Frames recent_requests(const Site *site, const Tradeoffs *z, const Demand
     const ApiResults *recent = site->results->reply;
     double extra_ms[DEMAND_RESULTS], parts[DEMAND_RESULTS];
     int count = 0, long_side = 0, row;
-    for (size_t i = 0; i < MIN(recent->n_results, DEMAND_RESULTS); i++) {
+    for (size_t i = 0; recent && i < MIN(recent->n_results, DEMAND_RESULTS); i++) {
         const ApiResult *result = recent->results[i];
         if (result->answered_by || is_stream(site, result->source) || !result->model ||
             strcmp(result->model, "default") != 0 || tradeoffs_find(z, result->path, &row) != OFFRAMP_OK)

@@ -58,8 +58,10 @@ static void read_site(Site *site, bool plans) {
         API_SET(recent, last, DEMAND_RESULTS);
         site->status = read_route(site, "/v1/status", API_TYPE(status));
         site->tradeoffs = read_route(site, "/v1/tradeoffs", API_TYPE(tradeoffs));
-        site->results = member_ask(site->member, &(Ask){{.route = "/v1/results", .query = &recent->base},
-                                                        .type = API_TYPE(results)});
+        // A node whose log is damaged still plays its streams, and must keep them.
+        site->results = member_ask(
+            site->member,
+            &(Ask){{.route = "/v1/results", .query = &recent->base}, API_TYPE(results), .is_optional = true});
     }
     member_ask(
         site->member,
