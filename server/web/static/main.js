@@ -79,6 +79,8 @@ async function refresh() {
 }
 
 function showFailure(error) {
+  // A node that lost power never closes its end, and the feed would stay silent after it is back.
+  feed?.abort();
   isLockedOut = error.status === 401 || error.status === 403;
   showLink(error.status === 401 ? "Needs a key" : error.status === 403 ? "May not read" : "Not answering");
   if (error.status === 401) askForKey(hasKey() ? error.message : "");
