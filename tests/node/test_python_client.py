@@ -69,6 +69,13 @@ def test_a_program_with_thousands_of_open_files_can_use_it(client, photo):
         assert client.detect(photo).detections == client.detect(photo).detections
 
 
+def test_16_bits_are_not_clipped_however_pillow_holds_them(scene):
+    deep = Image.fromarray(np.asarray(scene.picture.convert("L")).astype(np.uint16) * 257)
+    for picture in (deep, deep.convert("I")):
+        sent = Image.open(io.BytesIO(b"".join(offramp.images.encode(picture, None))))
+        assert np.array_equal(sent, deep)
+
+
 def test_pixels_too_many_for_a_bmp_go_as_jpeg(client, scene):
     assert len(client.detect(scene.picture.resize((4096, 3072), 0)).detections) == 3
 

@@ -57,6 +57,8 @@ def array_as_bmp(array: Any) -> Parts:
 def encode_picture(picture: Image.Image, jpeg_quality: int | None) -> Parts:
     if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         picture = ImageOps.exif_transpose(picture)
+    if picture.mode == "I":  # As an older Pillow opens a grey PNG of 16 bits.
+        picture = picture.convert("I;16")
     file = io.BytesIO()
     if picture.mode.startswith("I;16"):
         # Pillow would clip these, so the node gets them as it would from a file.
