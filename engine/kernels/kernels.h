@@ -157,6 +157,7 @@ typedef struct {
     Kernel *conv[METHOD_COUNT];      // NULL for a Winograd form that does not suit the element.
     void (*pad)(const ConvJob *job); // Fills the border of the job's input.
     Kernel *blend, *max_pool, *mean_pool, *nearest, *bilinear, *shuffle, *pixels;
+    MatrixProduct *multiply_matrices; // NULL where the tier's fp32 product is used.
     // See runner_mark_cells. F32 only.
     int (*mark_cells)(const Map *map, float threshold, uint8_t *cells);
     // Runs the innermost loop on operands in the nearest cache, and gives the MACs done.

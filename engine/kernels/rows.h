@@ -22,6 +22,10 @@ typedef struct {
 
 typedef enum { ARITHMETIC_ADD, ARITHMETIC_SUBTRACT, ARITHMETIC_MULTIPLY, ARITHMETIC_DIVIDE } Arithmetic;
 
+// out[rows, columns] = a[rows, depth] x b[depth, columns], all dense.
+typedef void MatrixProduct(const float *a, const float *b, float *out, ptrdiff_t rows, ptrdiff_t depth,
+                           ptrdiff_t columns);
+
 // Strides and steps count floats.
 typedef struct {
     void (*activate)(Activation activation, const float *in, float *out, ptrdiff_t count);
@@ -35,9 +39,7 @@ typedef struct {
     // out[column * out_stride + row] = in[row * in_stride + column]
     void (*transpose)(const float *in, ptrdiff_t in_stride, float *out, ptrdiff_t out_stride, ptrdiff_t rows,
                       ptrdiff_t columns);
-    // out[rows, columns] = a[rows, depth] x b[depth, columns], all dense.
-    void (*multiply)(const float *a, const float *b, float *out, ptrdiff_t rows, ptrdiff_t depth,
-                     ptrdiff_t columns);
+    MatrixProduct *multiply;
 } RowKernels;
 
 #endif

@@ -25,7 +25,7 @@ OfframpStatus lower_plain(Builder *builder, const OpCall *call) {
         return FAIL_NO_MEMORY();
     Step *step;
     TRY(builder_step(builder, STEP_PLAIN, node->op_type, &step));
-    step->job.plain = (OpCall){node, call->opset, inputs, outputs, call->rows};
+    step->job.plain = (OpCall){node, call->opset, inputs, outputs, &builder->plan->rows};
     step->macs = node->op->macs ? node->op->macs(call) : 0;
     for (int i = 0; i < node->input_count; i++) {
         if (!node->inputs[i])
@@ -208,6 +208,9 @@ OfframpStatus plan_create(Network *network, OfframpPrecision precision, const Sh
     if (!builder.plan)
         return FAIL_NO_MEMORY();
     builder.plan->precision = precision;
+    builder.plan->rows = *network->tier->rows;
+    if (builder.kernels->multiply_matrices)
+        builder.plan->rows.multiply = builder.kernels->multiply_matrices;
     pthread_mutex_lock(&network->lock);
     const OfframpStatus status = build(&builder, shapes);
     pthread_mutex_unlock(&network->lock);

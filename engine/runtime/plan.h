@@ -71,6 +71,7 @@ typedef struct {
 typedef struct {
     Region region;
     OfframpPrecision precision;
+    RowKernels rows; // For its plain steps.
     Shape *shapes;
     Port *inputs, *outputs;
     Step **steps;

@@ -86,12 +86,22 @@ static void transpose(Trial *trial) {
         expect_output(trial, &table, i, table.in[i % table.rows * table.columns + i / table.rows], 0);
 }
 
+// bf16 holds these exactly.
+static float *sixty_fourths(Trial *trial, int count) {
+    float *numbers = trial_floats(trial, count, -1, 1);
+    for (int i = 0; i < count; i++)
+        numbers[i] = roundf(numbers[i] * 64) / 64;
+    return numbers;
+}
+
 static void multiply(Trial *trial) {
     const Table table = random_table(trial, 1);
-    const int depth = trial_pick(trial, 1, 20);
-    const float *a = trial_floats(trial, table.rows * depth, -1, 1);
-    const float *b = trial_floats(trial, depth * table.columns, -1, 1);
-    trial->tier->rows->multiply(a, b, table.out, table.rows, depth, table.columns);
+    const int depth = trial_pick(trial, 1, trial->seed % 4 ? 20 : 600);
+    const float *a = sixty_fourths(trial, table.rows * depth),
+                *b = sixty_fourths(trial, depth * table.columns);
+    MatrixProduct *product =
+        trial->kernels->multiply_matrices ? trial->kernels->multiply_matrices : trial->tier->rows->multiply;
+    product(a, b, table.out, table.rows, depth, table.columns);
     for (int i = 0; i < table.rows * table.columns; i++) {
         double sum = 0;
         for (int k = 0; k < depth; k++)

@@ -81,4 +81,11 @@ INLINE Floats dot_bf16(Floats sums, Ints a, Ints b) {
 INLINE Ints floats_narrow_bf16(Floats x) {
     return (Ints)_mm512_castsi256_si512((__m256i)_mm512_cvtneps_pbh(x));
 }
+
+// Each lane gets the bf16 of its `low` and of its `high`.
+INLINE Ints floats_pair_bf16(Floats low, Floats high) {
+    const __m512i lows = _mm512_cvtepu16_epi32((__m256i)_mm512_cvtneps_pbh(low));
+    const __m512i highs = _mm512_cvtepu16_epi32((__m256i)_mm512_cvtneps_pbh(high));
+    return (Ints)((Unsigneds)lows | (Unsigneds)highs << 16);
+}
 #endif

@@ -20,6 +20,7 @@ void VARIANT(multiply_dense)(const Product *product);
 void VARIANT(multiply_depthwise)(const Product *product);
 // Dense, on Winograd's points, where levels take 16 bits.
 void VARIANT(multiply_points)(const Product *product);
+MatrixProduct VARIANT(multiply_matrices);
 int64_t VARIANT(spin)(void);
 
 // Bytes from the start of the output and of the residual to each of `count` cells.

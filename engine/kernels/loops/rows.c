@@ -1,24 +1,7 @@
 // The RowKernels. They round alike on every tier, so an int8 network with float parts still does.
 #include "base/numbers.h"
 #include "engine/kernels/loops/activation.h"
-
-// Plain tensors have no slack after them.
-INLINE Floats load_up_to(const float *from, ptrdiff_t count, float filler) {
-    if (count >= LANES)
-        return floats_load(from);
-    Floats value = floats_repeat(filler);
-#if VECTOR_BYTES == 64
-    return _mm512_mask_loadu_ps(value, (__mmask16)((1U << count) - 1), from);
-#else
-    for (int i = 0; i < count; i++)
-        value[i] = from[i];
-    return value;
-#endif
-}
-
-INLINE void store_up_to(float *to, Floats value, ptrdiff_t count) {
-    ints_store_first(to, (Ints)value, (int)MIN(count, LANES), 4);
-}
+#include "engine/kernels/loops/plain.h"
 
 static void activate_rows(Activation activation, const float *in, float *out, ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i += LANES)

@@ -21,6 +21,9 @@ const KernelSet VARIANT(set) = {
     .bilinear = VARIANT(bilinear),
     .shuffle = VARIANT(shuffle),
     .pixels = VARIANT(pixels),
+#ifdef KERNEL_ELEMENT_bf16
+    .multiply_matrices = VARIANT(multiply_matrices),
+#endif
     .mark_cells = VARIANT(mark_cells),
     .spin = VARIANT(spin),
 };
