@@ -17,11 +17,11 @@ from load.node import Node
 from offramp_cli import ROOT, OfframpError
 from PIL import Image
 
-from .activities import ACTIVITIES, Scene
+from .activities import ACTIVITIES, Scene, bad_clients
 
 PHOTO = ROOT / "pipeline/sample.jpg"
 # What the last quarter's median may exceed the second's by. The first is for caches to fill.
-MEMORY_GROWTH, DESCRIPTOR_GROWTH = 0.1, 8
+MEMORY_GROWTH, DESCRIPTOR_GROWTH = 0.05, 4
 NO_REPLY = 0
 
 
@@ -46,11 +46,11 @@ def make_video(path: Path) -> str:
 
 
 def repeat(
-    step: Callable[[Scene, random.Random], int], scene: Scene, is_over: threading.Event
+    step: Callable[[Scene, random.Random], int], scene: Scene, pace: float, is_over: threading.Event
 ) -> Counter[int]:
     statuses: Counter[int] = Counter()
     chance = random.Random(step.__name__)
-    while not is_over.wait(chance.uniform(0, 2 * ACTIVITIES[step])):
+    while not is_over.wait(chance.uniform(0, 2 * ACTIVITIES[step] / pace)):
         try:
             statuses[step(scene, chance)] += 1
         except OSError:
@@ -70,11 +70,11 @@ def watch(node: Node, seconds: float) -> tuple[float, float]:
     return statistics.median(megabytes), statistics.median(descriptors)
 
 
-def soak(scene: Scene, seconds: float) -> list[str]:
+def soak(scene: Scene, seconds: float, pace: float) -> list[str]:
     """Prints the figures, and returns what is wrong with them."""
     is_over, quarters = threading.Event(), []
     with ThreadPoolExecutor(len(ACTIVITIES)) as pool:
-        runs = {step.__name__: pool.submit(repeat, step, scene, is_over) for step in ACTIVITIES}
+        runs = {step.__name__: pool.submit(repeat, step, scene, pace, is_over) for step in ACTIVITIES}
         print("| Quarter | Resident MB | Descriptors |\n|---|---|---|")
         try:
             for number in range(1, 5):
@@ -89,6 +89,8 @@ def soak(scene: Scene, seconds: float) -> list[str]:
         print(f"| {name} | {statuses} |")
         if any(status == NO_REPLY or (status >= 500 and status != 504) for status in statuses):
             faults.append(f"{name} had a 5xx or no reply")
+        if 200 not in statuses and name != bad_clients.__name__:
+            faults.append(f"{name} never succeeded")
     if quarters[3][0] > quarters[1][0] * (1 + MEMORY_GROWTH):
         faults.append("memory grew")
     if quarters[3][1] > quarters[1][1] + DESCRIPTOR_GROWTH:
@@ -103,6 +105,7 @@ def main() -> None:
     )
     parser.add_argument("model", type=Path, help="a detector in one file, such as `offramp pack` writes")
     parser.add_argument("--minutes", type=float, default=30, help="default: 30")
+    parser.add_argument("--pace", type=float, default=1, help="a factor on every activity's rate; default: 1")
     options = parser.parse_args()
     photos = make_photos()
     with (
@@ -114,7 +117,7 @@ def main() -> None:
     ):
         urls = [camera.url, make_video(Path(folder, "video.mp4"))]
         node.call("PUT", "/v1/streams/steady", {"url": urls[1], "max_fps": 2, "loop": True})
-        faults = soak(Scene(node, options.model, photos, urls, link), options.minutes * 60)
+        faults = soak(Scene(node, options.model, photos, urls, link), options.minutes * 60, options.pace)
         status, offloaded = (
             node.call("GET", "/v1/status"),
             cloud.call("GET", "/v1/status")["usage"]["answered"],

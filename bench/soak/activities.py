@@ -3,7 +3,6 @@
 import http.client
 import json
 import random
-import re
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,9 +38,8 @@ class Scene:
         return self.exchange(verb.encode() + callers.post(path, data).removeprefix(b"POST"))
 
     def rpc(self, path: str, messages: list[bytes]) -> int:
-        found = re.search(r"gRPC is at (\S+)", "".join(self.node.log[:20]))
-        assert found
-        with grpc.insecure_channel(found[1], [("grpc.enable_http_proxy", 0)]) as channel:
+        host, port = self.node.grpc_address
+        with grpc.insecure_channel(f"{host}:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
             call = channel.stream_stream(path)(iter(messages), timeout=120)
             try:
                 list(call)
