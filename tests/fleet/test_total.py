@@ -151,7 +151,7 @@ def test_watch_gives_a_node_that_lost_its_state_its_share_back(relays, start, pa
 
 def test_a_node_that_was_never_seen_is_reserved_its_weight(relays, path):
     relays[2].go_away()
-    apply(fleet(path, relays, 6), expect=3)
+    assert "their part by weight" in apply(fleet(path, relays, 6), expect=3)[1]
     assert sum(ceilings(relays[:2])) == pytest.approx(3, abs=0.01)
 
 

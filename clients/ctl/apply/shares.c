@@ -45,7 +45,7 @@ static void remember_shares(Round *round, const Shares *shares) {
 // What an absent node holds cannot be asked. But all shares together were within the total that each notes,
 // so the absent hold at most that less what the rest hold. A greater total must wait, or both sides of a
 // partition could take the difference.
-static void find_pool(const Round *round, Shares *shares) {
+static void find_pool(Round *round, Shares *shares) {
     const double total = round->file->total_watts;
     double noted_total = 0, weight = 0, absent_weight = 0;
     Milliwatts held = 0;
@@ -61,10 +61,14 @@ static void find_pool(const Round *round, Shares *shares) {
     shares->total_watts = absent_weight > 0 && !shares->is_first ? MIN(total, noted_total) : total;
     // One milliwatt stays over, so the shares are within the total when added in floating point too.
     shares->pool = milliwatts(total) - (shares->count > 1 || watts_of(milliwatts(total)) > total);
-    if (absent_weight > 0 && shares->is_first)
-        shares->pool = (Milliwatts)((double)shares->pool * weight / (weight + absent_weight));
-    else if (absent_weight > 0)
+    if (absent_weight > 0 && !shares->is_first) {
         shares->pool = CLAMP(held - milliwatts(noted_total - total), 0, milliwatts(total));
+    } else if (absent_weight > 0 && weight > 0) {
+        // A new fleet cannot be told from one that lost its state, and must not starve for one absent node.
+        shares->pool = (Milliwatts)((double)shares->pool * weight / (weight + absent_weight));
+        round_add_problem(round, "no node that answers has a share, so those that are away are taken to hold "
+                                 "no more than their part by weight");
+    }
 }
 
 // The place of the first node with the same metric. Each whose accuracy is unknown stands alone.
