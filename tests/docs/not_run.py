@@ -3,12 +3,13 @@
 import re
 
 REASONS = {
-    r"scripts/(run|build|test|package|check-deploy|get-model)": "it builds this checkout",
+    r"scripts/(run|build|test|package|check-deploy|get-model|fuzz)": "it builds this checkout",
     r"sudo|cc": "it needs an install, which tests/deploy and tests/engine/test_install.py make",
+    r"cmake|ctest|build/venv/bin/pytest": "it builds or tests this checkout",
     r"pip install": "it needs a package index",
     r"docker|helm install|kubectl": "it needs a container engine or a cluster; see scripts/check-deploy",
     r"offramp-train": "it trains for minutes or hours; training/tests run each command in small",
-    r"(python )?bench/\S+": "a benchmark takes minutes, and needs a quiet machine",
+    r"(\S*python )?bench/\S+": "a benchmark takes minutes, and needs a quiet machine",
     r"yolo export": "Ultralytics is not installed",
 }
 

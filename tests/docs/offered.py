@@ -28,5 +28,6 @@ def commands_of(program):
 def source_of_script(path):
     """With that of the packages in bench/ that it runs. Its --help would install their dependencies."""
     text = (ROOT / path).read_text()
-    packages = [ROOT / "bench" / name for name in re.findall(r"(?:-m|bench/run) (\w+)", text)]
+    names = re.findall(r"(?:-m|bench/run) (\w+)", text) + re.findall(r"^bench/run-(\w+)", path)
+    packages = [ROOT / "bench" / name for name in names]
     return text + "".join(file.read_text() for package in packages for file in package.glob("*.py"))

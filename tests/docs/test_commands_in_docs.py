@@ -74,7 +74,7 @@ def test_a_page_can_be_followed(page, desk):
 
 def check_command(words):
     program, flags = words[0], set(re.findall(FLAG, " ".join(words)))
-    name = "offramp" if program == "$OFFRAMP" else PurePath(program).name
+    name = PurePath(program).name
     if name == "offramp-train":
         training_parser().parse_args(words[1:])
     elif name in ("offramp", "offrampctl"):
@@ -93,7 +93,7 @@ def test_what_is_not_run_has_real_commands_and_flags(block):
     variables = dict(re.findall(r'^(\w+)="(.*)"$', earlier, re.M))
     for command in block.commands():
         words = words_of(re.sub(r"\$(\w+)", lambda found: variables.get(found[1], found[0]), command))
-        check_command(words[1:] if words[0] in ("sudo", "python") else words)
+        check_command(words[1:] if PurePath(words[0]).name in ("sudo", "python") else words)
 
 
 def test_every_block_is_of_a_kind_that_is_tested():

@@ -14,6 +14,7 @@ from programs import ROOT
 
 PROGRAMS = ["offramp", "offrampctl", "offramp-train"]
 MANUAL = "\n".join(map(text_of, PAGES))
+OTHER_PROGRAMS_NAMES = {"api_timeout", "deepstack_object", "SSL_CERT_FILE"}
 OTHER_PROGRAMS_FLAGS = {"--prefix", "--platform", "--build-arg"}
 
 
@@ -69,12 +70,8 @@ def test_every_name_that_is_quoted_is_in_the_code(code, node):
     settings = {flag[2:].replace("-", "_") for flag in commands_of("offramp")["serve"]}
     metrics = {name.removeprefix("offramp_") for name in metrics_of(node)} | metrics_of(node)
     known = words_in(code) | settings | {f"OFFRAMP_{name.upper()}" for name in settings} | metrics
-    # Files and other people's names.
-    quoted = [one for one in quoted_in(*PAGES) if not re.search(r"\.(mp4|tv_in1k)$|\{\w+,|\*", one)]
-    assert {word for word in words_in(" ".join(quoted)) if "_" in word} - known <= {
-        "deepstack_object",
-        "SSL_CERT_FILE",
-    }
+    quoted = [one for one in quoted_in(*PAGES) if not re.search(r"\.(py|mp4|tv_in1k)$|\{\w+,|\*", one)]
+    assert {word for word in words_in(" ".join(quoted)) if "_" in word} - known <= OTHER_PROGRAMS_NAMES
 
 
 @pytest.mark.parametrize(

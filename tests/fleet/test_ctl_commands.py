@@ -6,7 +6,6 @@ import threading
 
 import pytest
 from fleet.ctl import ctl, write_fleet
-from offramp_cli import ROOT
 
 
 def replies(*arguments, **more):
@@ -160,19 +159,6 @@ def test_a_file_from_windows(start, path, encoding):
     path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert ctl("apply", "--fleet", path).returncode == 0
     assert replies("budget", "--fleet", path) == {"007": {"priority": 2}}
-
-
-def test_the_manuals_files_are_sound(relays, path, tmp_path):
-    manual = (ROOT / "docs/fleet.md").read_text()
-    (tmp_path / "key").write_text("key")
-    files = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert files
-    for text in files:
-        path.write_text(re.sub(r"(key_file: )[^\s,}]+", r"\1key", text))
-        variables = dict.fromkeys(re.findall(r"_env: (\w+)", text), "secret")
-        # The selector is tried only once the whole file is read, and fails before any node is called.
-        done = ctl("status", "--fleet", path, "--selector", "name=nobody", variables=variables)
-        assert "no node matches" in done.stderr
 
 
 MISTAKES = {

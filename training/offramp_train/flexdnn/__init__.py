@@ -1,1 +1,1 @@
-"""FlexDNN (Fang et al., 2020) for any convolutional ONNX classifier. docs/cascades.md describes it."""
+"""FlexDNN (Fang et al., 2020) for any convolutional ONNX classifier. docs/flexdnn.md describes it."""
