@@ -41,6 +41,7 @@ static OfframpStatus run_stage(CascadeWalk *walk, PipelineWorker *worker, const 
     const PipelineAnswer before = *answer;
     const OfframpStatus status = pipeline_run_again(worker, &run, answer);
     answer->decode_ms += before.decode_ms;
+    answer->decode_cpu_ms += before.decode_cpu_ms;
     answer->run_ms += before.run_ms;
     return status;
 }

@@ -160,11 +160,12 @@ static OfframpStatus run_tiles(const Look *look, OfframpDecoder *decoder, Sight 
     const Frame *frame = look->frame;
     Tiler tiler = {.look = look, .run = look->run};
     sight->row = tiler.run.row = plain_row(look, look->run.row);
-    const double start = clock_ms();
+    const double start = clock_ms(), cpu_start = clock_read_ms(CLOCK_THREAD_CPUTIME_ID);
     if (decoder)
         TRY(offramp_decode(decoder, frame->bytes, frame->size, look->tiled_side, &tiler.decoded));
     const double decoded = clock_ms();
     sight->answer = (PipelineAnswer){.decoded = true, .decode_ms = decoded - start};
+    sight->answer.decode_cpu_ms = clock_read_ms(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
     View plain;
     Rect tile;
     TRY(view_of(look->model, sight->row, frame, &plain));

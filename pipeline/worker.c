@@ -194,9 +194,10 @@ OfframpStatus pipeline_run_again(PipelineWorker *worker, const PipelineRun *run,
     worker->walk.is_interrupted = false;
     worker->run = *run;
     const OfframpInput input = pipeline_model_input(worker->model, run->row);
-    const double start = clock_ms();
+    const double start = clock_ms(), cpu_start = clock_read_ms(CLOCK_THREAD_CPUTIME_ID);
     TRY(decode_for(worker, input.size));
     answer->decoded = true;
+    answer->decode_cpu_ms = clock_read_ms(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
     const double decoded = clock_ms();
     const OfframpStatus status = infer(worker, &input, answer);
     answer->decode_ms = decoded - start;

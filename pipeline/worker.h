@@ -32,11 +32,12 @@ typedef struct {
     // By falling score, in pixels of the upright frame. They last until the worker's next use.
     const OfframpDetection *detections;
     int count;
-    double gmacs;      // What the path costs for this frame's shape, or a cascade as far as it went.
-    double decode_ms;  // Of this call, on the wall clock.
-    double run_ms;     // The same, from pixels to boxes.
-    bool decoded;      // After a failure, false means that the frame was at fault and not the model.
-    const char *stage; // For a cascade, the id of the path whose answer this is. Otherwise NULL.
+    double gmacs;         // What the path costs for this frame's shape, or a cascade as far as it went.
+    double decode_ms;     // Of this call, on the wall clock.
+    double run_ms;        // The same, from pixels to boxes.
+    double decode_cpu_ms; // Of this thread.
+    bool decoded;         // After a failure, false means that the frame was at fault and not the model.
+    const char *stage;    // For a cascade, the id of the path whose answer this is. Otherwise NULL.
     Evidence evidence;
 } PipelineAnswer;
 
