@@ -26,7 +26,13 @@ typedef struct {
     Frame frame;
     const char *reason;
     Sight sight;
+    Drawing drawing;
 } Slot;
+
+static void slot_free(Slot *slot) {
+    region_free(&slot->scratch);
+    drawing_free(&slot->drawing);
+}
 
 typedef struct {
     const char *path, *draw;
@@ -94,8 +100,10 @@ static OfframpStatus choose_path(const Job *job, Slot *slot, Look *look) {
 static OfframpStatus run_slot(const Job *job, Slot *slot, PipelineWorker *worker, Reuse *reuse) {
     Look look = {job->model, &slot->frame, job->run, .region = &slot->scratch, glance_plainly, worker};
     TRY(choose_path(job, slot, &look));
-    return reuse ? reuse_look(reuse, &look, &NO_REUSE_TERMS, &slot->sight)
-                 : look_at_whole(&look, &slot->sight);
+    TRY(reuse ? reuse_look(reuse, &look, &NO_REUSE_TERMS, &slot->sight) : look_at_whole(&look, &slot->sight));
+    return job->drawings
+               ? drawing_make(&slot->frame, &slot->sight.answer, job->model->info->labels, &slot->drawing)
+               : OFFRAMP_OK;
 }
 
 static OfframpStatus deliver(Job *job, Slot *slot) {
@@ -105,8 +113,7 @@ static OfframpStatus deliver(Job *job, Slot *slot) {
     else
         print_text(job, slot);
     fflush(stdout);
-    return job->drawings ? drawings_add(job->drawings, slot->input, slot->frame_number, &slot->frame,
-                                        &slot->sight.answer, job->model->info->labels)
+    return job->drawings ? drawings_add(job->drawings, slot->input, slot->frame_number, &slot->drawing)
                          : OFFRAMP_OK;
 }
 
@@ -146,7 +153,7 @@ static OfframpStatus detect_images(Job *job, int count) {
         crew_run(&(CrewJob){job->model, count, hands, .in_order = true, .work = detect_image,
                             .finish = finish_image, .context = job});
     for (int i = 0; i < hands; i++)
-        region_free(&job->slots[i].scratch);
+        slot_free(&job->slots[i]);
     return status;
 }
 
@@ -163,7 +170,7 @@ static OfframpStatus play(Job *job, const char *input, Clip *clip, PipelineWorke
         OfframpStatus status = run_slot(job, &slot, worker, reuse);
         if (status == OFFRAMP_OK)
             status = deliver(job, &slot);
-        region_free(&slot.scratch);
+        slot_free(&slot);
         TRY(status);
     }
 }

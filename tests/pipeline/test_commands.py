@@ -110,6 +110,17 @@ def test_drawings_show_the_boxes_and_overwrite_no_input(detector, tmp_path):
             assert change[top + 16 : bottom - 16, left + 16 : right - 16].max() < 10
 
 
+def test_drawings_of_one_name_are_numbered_in_the_order_of_their_inputs(detector, tmp_path):
+    names = ["a", "a", "a-3", "a", "a", "a-2"]
+    inputs = [tmp_path / f"{number}/{name}.png" for number, name in enumerate(names)]
+    for number, path in enumerate(inputs):
+        path.parent.mkdir()
+        SCENE.picture.resize((100 + number, 96)).save(path)
+    offramp("detect", "--model", detector, *inputs, "--draw", tmp_path / "drawn")
+    numbers = {path.stem: Image.open(path).width - 100 for path in (tmp_path / "drawn").iterdir()}
+    assert numbers == {"a": 0, "a-2": 1, "a-3": 2, "a-4": 3, "a-5": 4, "a-2-2": 5}
+
+
 def test_inspect_counts_the_cost_of_each_exit(detector):
     info = report("inspect", "--model", detector)
     assert (info["task"], info["labels"]) == ("detector", squares.LABELS)
