@@ -14,6 +14,8 @@
 // when half is used, so the other half must hold a frame.
 enum { STREAM_WINDOW = 4 << 20, CONNECTION_WINDOW = 16 << 20 };
 enum { STREAMS_PER_CONNECTION = 256, MOST_STREAMS = 4096, WRITE_BYTES = 64 * 1024 };
+// nghttp2 queues a reset for each stream that it refuses, however many a client opens without reading any.
+enum { MOST_QUEUED_FRAMES = 8192 };
 
 static Stream *stream_of(nghttp2_session *session, int32_t id) {
     return nghttp2_session_get_stream_user_data(session, id);
@@ -157,7 +159,8 @@ void connection_read(Connection *connection) {
         size > 0 ? nghttp2_session_mem_recv(connection->session, buffer, (size_t)size) : size;
     if (taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC)
         wire_write(&connection->wire, wrong_port, sizeof wrong_port - 1);
-    connection->is_broken |= taken < 0;
+    connection->is_broken |=
+        taken < 0 || nghttp2_session_get_outbound_queue_size(connection->session) > MOST_QUEUED_FRAMES;
 }
 
 // Headers, a reply and its trailers then go in one packet.

@@ -1,4 +1,5 @@
 // grpc.health.v1. Every service is as well as the node is.
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/fail.h"
@@ -44,9 +45,26 @@ static OfframpStatus next_change(ApiCall *call, Region *region, ProtobufCMessage
     return OFFRAMP_OK;
 }
 
+// Watching needs no key, so watchers must not be able to take every call or connection.
+enum { MOST_WATCHERS = 512 };
+static atomic_int watchers;
+
+static void end_watch(ApiCall *call) {
+    (void)call;
+    atomic_fetch_sub(&watchers, 1);
+}
+
+static OfframpStatus watch(ApiCall *call) {
+    TRY(begin(call));
+    if (atomic_fetch_add(&watchers, 1) < MOST_WATCHERS)
+        return OFFRAMP_OK;
+    end_watch(call);
+    return FAIL(OFFRAMP_BUSY, "%d clients watch the node's health, which is the limit", MOST_WATCHERS);
+}
+
 static const ApiMethod methods[] = {
     {"Check", ROLE_ANYONE, .run = check},
-    {"Watch", ROLE_ANYONE, begin, .next = next_change},
+    {"Watch", ROLE_ANYONE, watch, .next = next_change, .end = end_watch},
 };
 
 const ApiService health_service = {&grpc__health__v1__health__descriptor, methods, COUNT_OF(methods)};

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -51,10 +50,9 @@ static void accept_one(GrpcServer *server) {
     socklen_t length = sizeof peer;
     const int socket =
         accept4(server->listener, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    const bool has_no_files = socket < 0 && (errno == EMFILE || errno == ENFILE);
     if (socket >= 0)
         connection_open(server, socket, &peer);
-    if (has_no_files)
+    else if (errno != EAGAIN && errno != ECONNABORTED)
         pause_accepting(server);
     server->sweep_at = fmin(server->sweep_at, clock_ms() + SWEEP_MS);
 }
@@ -104,16 +102,14 @@ static void sweep(GrpcServer *server) {
 }
 
 static void read_mail(GrpcServer *server) {
-    eventfd_t rings;
-    eventfd_read(server->mailbox.bell, &rings);
     bool is_done;
-    for (void *about; (about = mailbox_take(&server->mailbox, &is_done));) {
-        if (about == server) {
+    for (const Letter *letter; (letter = mailbox_take(&server->mailbox, &is_done));) {
+        if (letter == &server->stop_letter) {
             server->sweep_at = clock_ms();
             server->close_at = server->sweep_at + LAST_REPLIES_MS;
             continue;
         }
-        Stream *stream = call_take_news(about, is_done);
+        Stream *stream = call_take_news(letter->about, is_done);
         if (stream) {
             stream_advance(stream);
             flush_or_close(server, stream->connection, false);
@@ -167,7 +163,6 @@ OfframpStatus grpc_server_start(Node *node, const Listener *listener, GrpcServer
     server->listener = listener->socket;
     server->poller = epoll_create1(EPOLL_CLOEXEC);
     server->sweep_at = server->close_at = INFINITY;
-    server->stop_letter.about = server;
     mailbox_open(&server->mailbox);
     set_accepting(server, true);
     struct epoll_event event = {EPOLLIN, {.ptr = &server->mailbox}};

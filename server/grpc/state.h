@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "server/api/call.h"
+#include "server/api/mailbox.h"
 #include "server/grpc/framing.h"
-#include "server/grpc/mailbox.h"
 #include "server/grpc/metadata.h"
 #include "server/grpc/server.h"
 #include "server/grpc/wire.h"

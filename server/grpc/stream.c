@@ -274,8 +274,10 @@ double stream_check_time(Stream *stream, double now) {
                                       NGHTTP2_CANCEL);
         return INFINITY;
     }
+    // A stream that is held back for its unread replies may well have sent all of its message.
     const bool owes_bytes =
-        stream->method->is_two_way ? stream->incoming.received > 0 : !stream->has_had_call;
+        stream->backlog.size == 0 &&
+        (stream->method->is_two_way ? stream->incoming.received > 0 : !stream->has_had_call);
     if (now >= stream->deadline_at)
         stream_end(stream, GRPC_DEADLINE_EXCEEDED, "the deadline passed");
     else if (is_silent && owes_bytes)

@@ -1,5 +1,6 @@
 #include "server/http/body.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -36,6 +37,10 @@ OfframpStatus body_check_headers(const Exchange *exchange) {
     const char *encoding = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_ENCODING);
     if (encoding && strcasecmp(encoding, "identity") != 0)
         return FAIL(OFFRAMP_UNSUPPORTED, "the body has the Content-Encoding %.20s; send it plain", encoding);
+    // libmicrohttpd would take the body of any other to last until the connection closes.
+    const char *transfer = exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    if (transfer && strcasecmp(transfer, "chunked") != 0)
+        return FAIL(OFFRAMP_UNSUPPORTED, "the Transfer-Encoding may be chunked, and not %.20s", transfer);
     return check_size(exchange, stated_length(exchange));
 }
 
@@ -85,7 +90,7 @@ static OfframpStatus keep(Exchange *exchange, const char *bytes, size_t size) {
 bool body_add(Exchange *exchange, const char *bytes, size_t size) {
     exchange->received += size;
     if (exchange->body_status != OFFRAMP_OK)
-        return exchange->received < MOST_DROPPED_BYTES;
+        return exchange->received < spool_limit(exchange) + MOST_DROPPED_BYTES;
     exchange->body_status = keep(exchange, bytes, size);
     if (exchange->body_status == OFFRAMP_OK)
         return true;

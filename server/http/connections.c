@@ -17,6 +17,18 @@ typedef struct Seat {
     TAILQ_ENTRY(Seat) link;
 } Seat;
 
+// A socket on its way to a loop.
+typedef struct {
+    Errand errand; // First, so that the errand is the arrival.
+    Connections *connections;
+    int socket;
+    struct sockaddr_storage peer;
+    socklen_t peer_bytes;
+} Arrival;
+
+// Whether the daemon has told of the socket that this thread is handing it. It will then tell of its end too.
+static _Thread_local bool is_seated;
+
 static void set_waiting(Connections *connections, Seat *seat, bool is_waiting) {
     if (seat->is_waiting)
         TAILQ_REMOVE(&connections->waiting, seat, link);
@@ -50,18 +62,33 @@ static bool take_place(Connections *connections) {
     return has_room;
 }
 
+static void seat_arrival(Errand *errand, struct MHD_Daemon *daemon) {
+    Arrival *arrival = (Arrival *)errand;
+    is_seated = false;
+    MHD_add_connection(daemon, arrival->socket, (struct sockaddr *)&arrival->peer, arrival->peer_bytes);
+    if (!is_seated)
+        give_up_place(arrival->connections);
+    free(arrival);
+}
+
 static void accept_one(Connections *connections) {
     if (!take_place(connections))
         return;
-    struct sockaddr_storage peer;
-    socklen_t length = sizeof peer;
-    const int socket =
-        accept4(connections->listener, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0 && errno != EAGAIN && errno != ECONNABORTED)
+    Arrival *arrival = malloc(sizeof *arrival);
+    if (arrival) {
+        *arrival = (Arrival){{.run = seat_arrival}, connections, .peer_bytes = sizeof arrival->peer};
+        arrival->socket = accept4(connections->listener, (struct sockaddr *)&arrival->peer,
+                                  &arrival->peer_bytes, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    }
+    if (arrival && arrival->socket >= 0) {
+        connections->next_loop = (connections->next_loop + 1) % connections->loop_count;
+        loop_post(connections->loops[connections->next_loop], &arrival->errand);
+        return;
+    }
+    if (errno != EAGAIN && errno != ECONNABORTED)
         usleep(RETRY_MS * 1000);
-    if (socket < 0 ||
-        MHD_add_connection(connections->daemon, socket, (struct sockaddr *)&peer, length) != MHD_YES)
-        give_up_place(connections);
+    free(arrival);
+    give_up_place(connections);
 }
 
 // libmicrohttpd misses a hang-up that came together with part of a request. A shutdown makes it look again.
@@ -88,9 +115,11 @@ static void *run(void *argument) {
     return NULL;
 }
 
-bool connections_start(Connections *connections, const Listener *listener, struct MHD_Daemon *daemon) {
-    *connections = (Connections){listener->socket, listener->most_connections, daemon,
-                                 .lock = PTHREAD_MUTEX_INITIALIZER, .closed = PTHREAD_COND_INITIALIZER};
+bool connections_start(Connections *connections, const Listener *listener, Loop *const *loops,
+                       int loop_count) {
+    *connections = (Connections){
+        listener->socket, listener->most_connections,        loops,
+        loop_count,       .lock = PTHREAD_MUTEX_INITIALIZER, .closed = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&connections->waiting);
     return pthread_create(&connections->thread, NULL, run, connections) == 0;
 }
@@ -105,6 +134,7 @@ void connections_stop(Connections *connections) {
 void connections_notify(void *context, struct MHD_Connection *connection, void **state,
                         enum MHD_ConnectionNotificationCode what) {
     const bool is_new = what == MHD_CONNECTION_NOTIFY_STARTED;
+    is_seated |= is_new;
     if (is_new && (*state = calloc(1, sizeof(Seat))))
         ((Seat *)*state)->socket =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;

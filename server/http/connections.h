@@ -4,16 +4,17 @@
 #ifndef OFFRAMP_SERVER_HTTP_CONNECTIONS_H
 #define OFFRAMP_SERVER_HTTP_CONNECTIONS_H
 
-#include <microhttpd.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "server/http/listener.h"
+#include "server/http/loop.h"
 
 typedef struct {
     int listener, most;
-    struct MHD_Daemon *daemon;
+    Loop *const *loops; // They take new connections in turn.
+    int loop_count, next_loop;
     pthread_t thread;
     atomic_bool is_stopping;
 
@@ -24,9 +25,10 @@ typedef struct {
 } Connections;
 
 // It takes the listener's socket. False if its thread cannot start.
-bool connections_start(Connections *connections, const Listener *listener, struct MHD_Daemon *daemon);
+bool connections_start(Connections *connections, const Listener *listener, Loop *const *loops,
+                       int loop_count);
 
-// Takes no more. It must outlast the daemon.
+// Takes no more. It must outlast the loops.
 void connections_stop(Connections *connections);
 
 // For MHD_OPTION_NOTIFY_CONNECTION, with the Connections as its context.

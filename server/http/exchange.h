@@ -4,9 +4,9 @@
 
 #include <jansson.h>
 #include <microhttpd.h>
-#include <stdatomic.h>
 
 #include "server/api/call.h"
+#include "server/http/loop.h"
 
 enum { MOST_PATH_PARAMETERS = 2 };
 
@@ -61,9 +61,8 @@ struct Exchange {
     const char *body_message;
     bool refused_early; // The client may still be sending.
 
-    bool is_authorized, is_handled, is_queued;
-    atomic_bool
-        may_resume; // Set by the first of two: the node when it is done, and the thread that suspends.
+    bool is_head, is_authorized, is_handled, is_queued;
+    Sleeper sleeper;
     struct MHD_Response *response;
     unsigned code;
 };

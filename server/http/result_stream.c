@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,36 +19,17 @@ typedef struct {
     const ResultFormat *format;
     ResultFeed *feed;
     ApiCall caller; // Only its node and grant are set.
-    struct MHD_Connection *connection;
+    Sleeper sleeper;
     int socket;
 
     FILE *writer; // Into `piece`.
     char *piece;
     size_t size, sent;
     double wrote_at;
-
-    pthread_mutex_t lock;
-    bool is_suspended, is_woken;
 } Stream;
 
-static void wake(void *context) {
-    Stream *stream = context;
-    pthread_mutex_lock(&stream->lock);
-    if (stream->is_suspended)
-        MHD_resume_connection(stream->connection);
-    stream->is_woken = !stream->is_suspended;
-    stream->is_suspended = false;
-    pthread_mutex_unlock(&stream->lock);
-}
-
-// If a wake has come meanwhile, the connection stays active and is asked again.
-static void sleep_until_woken(Stream *stream) {
-    pthread_mutex_lock(&stream->lock);
-    if (!stream->is_woken)
-        MHD_suspend_connection(stream->connection);
-    stream->is_suspended = !stream->is_woken;
-    stream->is_woken = false;
-    pthread_mutex_unlock(&stream->lock);
+static void wake(void *stream) {
+    sleeper_wake(&((Stream *)stream)->sleeper);
 }
 
 static bool follows(const Stream *stream) {
@@ -98,7 +78,7 @@ static ssize_t make_piece(Stream *stream) {
     // libmicrohttpd does not watch a suspended connection, so nothing else would see its client go.
     if (is_stopping || !follows(stream) || poll(&(struct pollfd){stream->socket, POLLRDHUP, 0}, 1, 0) == 1)
         return MHD_CONTENT_READER_END_OF_STREAM;
-    sleep_until_woken(stream);
+    sleeper_sleep(&stream->sleeper);
     return 0;
 }
 
@@ -117,6 +97,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_
 static void free_stream(void *context) {
     Stream *stream = context;
     result_feed_close(stream->feed);
+    sleeper_end(&stream->sleeper);
     if (stream->writer)
         fclose(stream->writer);
     free(stream->piece);
@@ -153,6 +134,9 @@ static OfframpStatus start_stream(Exchange *exchange, Stream *stream) {
     if (!response)
         return FAIL_NO_MEMORY();
     exchange->code = MHD_HTTP_OK;
+    // libmicrohttpd would send a last chunk after the headers, where the client expects its next reply.
+    if (exchange->is_head)
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, stream->format->type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
@@ -169,10 +153,9 @@ static OfframpStatus respond_with_stream(Exchange *exchange, const ResultFormat 
         return FAIL_NO_MEMORY();
     *stream = (Stream){.format = format,
                        .caller = {.node = exchange->node, .grant = exchange->call.grant},
-                       .connection = exchange->connection,
+                       .sleeper = sleeper_of(exchange->connection),
                        .socket = exchange->socket,
-                       .wrote_at = clock_ms(),
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+                       .wrote_at = clock_ms()};
     const OfframpStatus status = start_stream(exchange, stream);
     if (status != OFFRAMP_OK)
         free_stream(stream);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,17 +20,14 @@ enum { STALLED_BODY_SECONDS = 15 };
 
 struct HttpServer {
     Node *node;
-    struct MHD_Daemon *daemon;
     Connections connections;
-    atomic_int
-        unanswered; // Requests that have arrived whole. The daemon must not stop while one is suspended.
+    atomic_int unanswered; // Requests that have arrived whole.
+    int loop_count;
+    Loop *loops[];
 };
 
-// A connection may be resumed only after it has been suspended, and the node may be done before that.
-static void resume_if_second(DetectCall *call) {
-    Exchange *exchange = (Exchange *)call;
-    if (atomic_exchange(&exchange->may_resume, true))
-        MHD_resume_connection(exchange->connection);
+static void wake_exchange(DetectCall *call) {
+    sleeper_wake(&((Exchange *)call)->sleeper);
 }
 
 // libmicrohttpd does not watch a suspended connection.
@@ -75,12 +73,14 @@ static enum MHD_Result begin(HttpServer *server, struct MHD_Connection *connecti
     exchange->region = region;
     exchange->node = server->node;
     exchange->connection = connection;
+    exchange->sleeper = sleeper_of(connection);
     exchange->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     exchange->dialect = dialect_of(path);
+    exchange->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
     exchange->call.node = server->node;
     exchange->call.frame = (DetectCall){.arrived_at = clock_ms(),
                                         .region = &exchange->region,
-                                        .done = resume_if_second,
+                                        .done = wake_exchange,
                                         .is_abandoned = has_hung_up};
     admit(exchange, method, path);
     exchange->refused_early = exchange->code != 0;
@@ -95,8 +95,7 @@ static enum MHD_Result handle(HttpServer *server, Exchange *exchange) {
     const bool has_body = exchange->body_status == OFFRAMP_OK;
     const OfframpStatus status = has_body ? exchange->route.handle(exchange) : exchange->body_status;
     if (exchange->is_queued) {
-        MHD_suspend_connection(exchange->connection);
-        resume_if_second(&exchange->call.frame);
+        sleeper_sleep(&exchange->sleeper);
         return MHD_YES;
     }
     if (status != OFFRAMP_OK)
@@ -147,32 +146,50 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     *state = NULL;
 }
 
-OfframpStatus http_server_start(Node *node, const Listener *listener, int threads, HttpServer **started) {
-    HttpServer *server = calloc(1, sizeof *server);
-    if (!server)
-        return FAIL_NO_MEMORY();
-    server->node = node;
+// A path would end at a %00, and so name something else. It becomes empty instead, which is no route's.
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text) {
+    (void)context, (void)connection;
+    const size_t size = MHD_http_unescape(text);
+    if (strlen(text) != size)
+        *text = '\0';
+    return size;
+}
+
+static struct MHD_Daemon *start_daemon(HttpServer *server, const Listener *listener) {
     const Tls *tls = listener->tls;
     const struct MHD_OptionItem options[] = {
-        // Each thread gets a share of this, and none must be the one to refuse.
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(listener->most_connections + 1) * threads, NULL},
+        // It must not be the one to refuse.
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)listener->most_connections + 1, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
-        {MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0, NULL},
         {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? (void *)tls->certificate : NULL},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? (void *)tls->key : NULL},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, tls ? (void *)tls->priorities : NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-                             (tls ? MHD_USE_TLS : 0),
-                         0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end,
-                         server, MHD_OPTION_NOTIFY_CONNECTION, connections_notify, &server->connections,
-                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    if (!server->daemon || !connections_start(&server->connections, listener, server->daemon)) {
-        MHD_stop_daemon(server->daemon);
-        free(server);
+    return MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0,
+        NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_NOTIFY_CONNECTION, connections_notify, &server->connections, MHD_OPTION_UNESCAPE_CALLBACK,
+        unescape, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+static void server_free(HttpServer *server) {
+    for (int i = 0; i < server->loop_count; i++)
+        loop_stop(server->loops[i]);
+    free(server);
+}
+
+OfframpStatus http_server_start(Node *node, const Listener *listener, int threads, HttpServer **started) {
+    HttpServer *server = calloc(1, sizeof *server + (size_t)threads * sizeof(Loop *));
+    if (!server)
+        return FAIL_NO_MEMORY();
+    server->node = node;
+    for (Loop *loop; server->loop_count < threads && (loop = loop_start(start_daemon(server, listener)));)
+        server->loops[server->loop_count++] = loop;
+    if (server->loop_count < threads ||
+        !connections_start(&server->connections, listener, server->loops, threads)) {
+        server_free(server);
         return FAIL(OFFRAMP_SYSTEM, "cannot start serving HTTP on %s", listener->address);
     }
     *started = server;
@@ -186,6 +203,5 @@ void http_server_stop(HttpServer *server) {
     const double end = clock_ms() + LAST_REPLIES_MS;
     while (atomic_load(&server->unanswered) > 0 && clock_ms() < end)
         usleep(1000);
-    MHD_stop_daemon(server->daemon);
-    free(server);
+    server_free(server);
 }

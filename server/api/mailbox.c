@@ -1,4 +1,4 @@
-#include "server/grpc/mailbox.h"
+#include "server/api/mailbox.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -17,11 +17,12 @@ void mailbox_close(Mailbox *mailbox) {
 // It rings under the lock, because once the letter has been taken the mailbox may be gone.
 void mailbox_post(Mailbox *mailbox, Letter *letter, bool is_done) {
     pthread_mutex_lock(&mailbox->lock);
+    if (TAILQ_EMPTY(&mailbox->letters))
+        eventfd_write(mailbox->bell, 1);
     letter->is_done |= is_done;
     if (!letter->is_posted)
         TAILQ_INSERT_TAIL(&mailbox->letters, letter, link);
     letter->is_posted = true;
-    eventfd_write(mailbox->bell, 1);
     pthread_mutex_unlock(&mailbox->lock);
 }
 
@@ -37,13 +38,15 @@ void mailbox_withdraw(Mailbox *mailbox, Letter *letter) {
     pthread_mutex_unlock(&mailbox->lock);
 }
 
-void *mailbox_take(Mailbox *mailbox, bool *is_done) {
+Letter *mailbox_take(Mailbox *mailbox, bool *is_done) {
     pthread_mutex_lock(&mailbox->lock);
     Letter *letter = TAILQ_FIRST(&mailbox->letters);
     if (letter) {
         *is_done = letter->is_done;
         remove_letter(mailbox, letter);
+    } else {
+        eventfd_read(mailbox->bell, &(eventfd_t){0});
     }
     pthread_mutex_unlock(&mailbox->lock);
-    return letter ? letter->about : NULL;
+    return letter;
 }

@@ -1,6 +1,6 @@
-// How other threads tell the server's thread that a call has news.
-#ifndef OFFRAMP_SERVER_GRPC_MAILBOX_H
-#define OFFRAMP_SERVER_GRPC_MAILBOX_H
+// How other threads tell a transport's thread that a call has news.
+#ifndef OFFRAMP_SERVER_API_MAILBOX_H
+#define OFFRAMP_SERVER_API_MAILBOX_H
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -13,7 +13,7 @@ typedef struct Letter {
 } Letter;
 
 typedef struct {
-    int bell; // An eventfd.
+    int bell; // An eventfd. Once it is readable, take letters until there is none.
     pthread_mutex_t lock;
     TAILQ_HEAD(, Letter) letters;
 } Mailbox;
@@ -26,7 +26,7 @@ void mailbox_close(Mailbox *mailbox);
 void mailbox_post(Mailbox *mailbox, Letter *letter, bool is_done);
 void mailbox_withdraw(Mailbox *mailbox, Letter *letter);
 
-// What the oldest letter is about, or NULL.
-void *mailbox_take(Mailbox *mailbox, bool *is_done);
+// The oldest letter, or NULL.
+Letter *mailbox_take(Mailbox *mailbox, bool *is_done);
 
 #endif
