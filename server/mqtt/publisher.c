@@ -121,7 +121,10 @@ static OfframpStatus serve_connection(MqttPublisher *publisher) {
 // A new client each time, because an old one would first send again what it had in flight.
 static OfframpStatus open_connection(MqttPublisher *publisher) {
     const MqttAddress *address = &publisher->address;
-    struct mosquitto *client = publisher->client = mosquitto_new(NULL, true, publisher);
+    // A broker may refuse an empty id, and must take one of up to 23 letters and digits.
+    char id[24];
+    snprintf(id, sizeof id, "offramp%08x%08x", arc4random(), arc4random());
+    struct mosquitto *client = publisher->client = mosquitto_new(id, true, publisher);
     if (!client)
         return FAIL_NO_MEMORY();
     publisher->refusal = -1;

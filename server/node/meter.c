@@ -14,8 +14,14 @@
 
 enum { VALUE_BYTES = 64 };
 
-// These hwmon drivers measure something other than the machine or its CPU.
-static const char *const peripherals[] = {"amdgpu", "radeon", "nouveau", "i915", "xe", "nvme", "sfp"};
+// No sensor of a node reads more. A count that implies it was reset, as it is when a machine wakes from
+// sleep.
+#define MOST_MICROWATTS 2000e6
+
+// The first sensor of these hwmon drivers measures something other than the machine or its CPU: a device, or
+// for the last two a single core.
+static const char *const peripherals[] = {"amdgpu", "radeon", "nouveau",    "i915",   "xe",
+                                          "nvme",   "sfp",    "amd_energy", "zenergy"};
 
 static bool read_line(int file, char text[VALUE_BYTES]) {
     const ssize_t length = pread(file, text, VALUE_BYTES - 1, 0);
@@ -72,28 +78,33 @@ static OfframpStatus add_channel(Meter *meter, const char *path, double now) {
 }
 
 // Other RAPL zones are parts of a package, or hold the packages.
-static bool is_package(const char *zone) {
+static bool is_package(const char *path) {
+    char zone[VALUE_BYTES];
+    read_sibling(path, "name", zone);
     return strncmp(zone, "package", 7) == 0;
 }
 
-static bool is_whole_machine(const char *driver) {
+// On the mains, a battery's sensor reads what charges it.
+static bool is_whole_machine(const char *path) {
+    char driver[VALUE_BYTES], supply[VALUE_BYTES];
+    read_sibling(path, "name", driver);
+    read_sibling(path, "device/type", supply);
     for (int i = 0; i < COUNT_OF(peripherals); i++)
         if (strcmp(driver, peripherals[i]) == 0)
             return false;
-    return true;
+    return strcmp(supply, "Battery") != 0;
 }
 
 // Adds up to `most` sensors. It fails if one was there and could not be read.
 static OfframpStatus add_matches(Meter *meter, const char *sysfs, const char *pattern,
-                                 bool (*suits)(const char *name), int most, double now) {
-    char whole[PATH_MAX], name[VALUE_BYTES];
+                                 bool (*suits)(const char *path), int most, double now) {
+    char whole[PATH_MAX];
     snprintf(whole, sizeof whole, "%s/class/%s", sysfs, pattern);
     glob_t found = {0};
     OfframpStatus status = OFFRAMP_OK;
     glob(whole, GLOB_BRACE, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc && meter->channel_count < most; i++) {
-        read_sibling(found.gl_pathv[i], "name", name);
-        if (suits(name) && add_channel(meter, found.gl_pathv[i], now) != OFFRAMP_OK)
+        if (suits(found.gl_pathv[i]) && add_channel(meter, found.gl_pathv[i], now) != OFFRAMP_OK)
             status = OFFRAMP_SYSTEM;
     }
     globfree(&found);
@@ -127,16 +138,15 @@ void meter_close(Meter *meter) {
     meter->channel_count = 0;
 }
 
-// NAN if this reading or the last one failed, or if a count that does not wrap was reset.
+// NAN if this reading or the last one failed, or if it cannot be true of a machine that is running.
 static double channel_microjoules(MeterChannel *channel, double now) {
     const double last = channel->last, seconds = (now - channel->last_at) * 1e-3;
     const double value = channel->last = read_number(channel->file);
     channel->last_at = now;
-    if (!channel->counts)
-        return (last + value) / 2 * seconds;
-    if (value >= last)
-        return value - last;
-    return channel->range > 0 ? value + channel->range - last : NAN;
+    const double wrapped = value < last ? channel->range : 0;
+    const double used = channel->counts ? value + wrapped - last : (last + value) / 2 * seconds;
+    const bool is_dead = !channel->counts && value == 0;
+    return !is_dead && used >= 0 && used <= MOST_MICROWATTS * fmax(seconds, 1) ? used : NAN;
 }
 
 bool meter_read(Meter *meter, double now, double *joules) {

@@ -25,7 +25,7 @@ static const char schema[] =
     "CREATE TABLE spans (span INTEGER PRIMARY KEY, earliest REAL NOT NULL, latest REAL NOT NULL) STRICT;";
 
 // Short checkpoints keep replies from waiting long behind one.
-enum { CHECKPOINT_PAGES = 500 };
+enum { CHECKPOINT_PAGES = 500, CHECKPOINT_TRIES = 100 };
 
 static const char tuning[] = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4000000;"
                              "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
@@ -327,10 +327,16 @@ static int note_wal_size(void *context, sqlite3 *database, const char *name, int
     return SQLITE_OK;
 }
 
-// One that fails, or that a reader cuts short, is tried again after the next commit.
+// The WAL begins again only once no search that is older than the checkpoint remains, so under searches that
+// follow each other it would grow for ever. SQLite's busy handler is no help: it waits for a lock that the
+// next search takes over. One that still fails is tried again after the next commit.
 void result_file_checkpoint(ResultFile *file) {
-    if (file->wal_pages >= CHECKPOINT_PAGES)
-        sqlite3_wal_checkpoint(file->database, NULL);
+    for (int tries = file->wal_pages >= CHECKPOINT_PAGES ? CHECKPOINT_TRIES : 0; tries > 0; tries--) {
+        if (sqlite3_wal_checkpoint_v2(file->database, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) !=
+            SQLITE_BUSY)
+            break;
+        sqlite3_sleep(1);
+    }
     file->wal_pages = 0;
 }
 

@@ -1,12 +1,17 @@
-// The index against a plain scan, through holes in the ids, a clock that jumps, and trimming.
+// The index against a plain scan, through holes in the ids, a clock that jumps, and trimming. And the
+// write-ahead log under searches that never pause.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -97,14 +102,33 @@ static void check_a_query(ResultSearcher *searcher, int count, int64_t trimmed_i
                                                       : MAX(query.after_id, trimmed_id));
 }
 
-static void a_search_finds_what_a_scan_does(void **state) {
-    (void)state;
-    char folder[] = P_tmpdir "/offramp-test-XXXXXX", path[sizeof folder + sizeof RESULT_FILE_NAME];
-    assert_non_null(mkdtemp(folder));
+typedef struct {
+    char folder[sizeof P_tmpdir "/offramp-test-XXXXXX"];
     ResultFile *file;
     ResultSearcher *searcher;
-    assert_int_equal(result_file_open(folder, true, LIMIT_BYTES, &file), OFFRAMP_OK);
-    assert_int_equal(result_searcher_open(folder, &searcher), OFFRAMP_OK);
+    atomic_bool is_over;
+} Log;
+
+static int open_log(void **state) {
+    static Log log;
+    log = (Log){.folder = P_tmpdir "/offramp-test-XXXXXX"};
+    *state = &log;
+    return !mkdtemp(log.folder) || result_file_open(log.folder, true, LIMIT_BYTES, &log.file) != OFFRAMP_OK ||
+           result_searcher_open(log.folder, &log.searcher) != OFFRAMP_OK;
+}
+
+static int close_log(void **state) {
+    const Log *log = *state;
+    result_searcher_close(log->searcher);
+    result_file_close(log->file);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" RESULT_FILE_NAME, log->folder);
+    return unlink(path) | rmdir(log->folder);
+}
+
+static void a_search_finds_what_a_scan_does(void **state) {
+    ResultFile *file = ((Log *)*state)->file;
+    ResultSearcher *searcher = ((Log *)*state)->searcher;
     srandom(1);
     const Fact start = {.unix_ms = 1.8e12};
     for (int count = 0; count < RESULTS;) {
@@ -125,13 +149,49 @@ static void a_search_finds_what_a_scan_does(void **state) {
             check_a_query(searcher, count, result_file_extent(file).trimmed_id);
     }
     assert_in_range(result_file_extent(file).trimmed_id, SPAN_IDS, facts[RESULTS - 2 * SPAN_IDS].id);
-    result_searcher_close(searcher);
-    result_file_close(file);
-    snprintf(path, sizeof path, "%s/" RESULT_FILE_NAME, folder);
-    assert_int_equal(unlink(path) | rmdir(folder), 0);
+}
+
+static void *search_until_over(void *argument) {
+    Log *log = argument;
+    while (!atomic_load(&log->is_over)) {
+        Region region = {0};
+        result_search(log->searcher, &(ResultQuery){ANY_RESULT, -1, INT64_MAX, 1000}, &region,
+                      &(ResultPage){0});
+        region_free(&region);
+    }
+    return NULL;
+}
+
+static void searches_without_pause_do_not_grow_the_wal(void **state) {
+    Log *log = *state;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" RESULT_FILE_NAME "-wal", log->folder);
+    pthread_t readers[2];
+    for (int i = 0; i < COUNT_OF(readers); i++)
+        assert_int_equal(pthread_create(&readers[i], NULL, search_until_over, log), 0);
+    off_t largest = 0;
+    Fact fact = {.unix_ms = 1.8e12};
+    for (int count = 0; count < 5000; count++) {
+        Region region = {0};
+        const Fact previous = fact;
+        assert_int_equal(
+            result_file_add(log->file, (ApiResult *[]){make_result(&fact, &previous, &region)}, 1),
+            OFFRAMP_OK);
+        result_file_checkpoint(log->file);
+        region_free(&region);
+        struct stat wal;
+        assert_int_equal(stat(path, &wal), 0);
+        largest = MAX(largest, wal.st_size);
+    }
+    atomic_store(&log->is_over, true);
+    for (int i = 0; i < COUNT_OF(readers); i++)
+        pthread_join(readers[i], NULL);
+    assert_in_range(largest, 1, 3000000);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_search_finds_what_a_scan_does)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_search_finds_what_a_scan_does, open_log, close_log),
+        cmocka_unit_test_setup_teardown(searches_without_pause_do_not_grow_the_wal, open_log, close_log)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
