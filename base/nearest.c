@@ -3,9 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/fail.h"
 #include "base/numbers.h"
 
 enum { LONGEST = 64 };
+// gRPC's status has room for this, with its context.
+enum { MOST_LISTED_BYTES = 1500 };
 
 static int folded(char letter) {
     return letter == '-' ? '_' : tolower((unsigned char)letter);
@@ -34,4 +37,16 @@ void nearest_consider(Nearest *nearest, const char *name) {
     const double distance = (double)edits / MAX(MAX(typed_length, length), 1);
     if (!nearest->name || distance < nearest->distance)
         *nearest = (Nearest){nearest->typed, name, edits, distance};
+}
+
+void fail_list_names(const char *typed, const char *const *names, int count) {
+    int listed = 0;
+    for (; listed < count && strlen(offramp_error()) + strlen(names[listed]) < MOST_LISTED_BYTES; listed++)
+        fail_set_message("%s%s %s", offramp_error(), listed ? "," : "", names[listed]);
+    if (listed == count)
+        return;
+    Nearest nearest = {.typed = typed};
+    for (int i = 0; i < count; i++)
+        nearest_consider(&nearest, names[i]);
+    fail_set_message("%s and %d more; the nearest is %s", offramp_error(), count - listed, nearest.name);
 }

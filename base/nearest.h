@@ -12,4 +12,8 @@ typedef struct {
 
 void nearest_consider(Nearest *nearest, const char *name);
 
+// Adds the names that there are to the thread's message. If they are too many, it adds the first, and the
+// nearest to what was typed.
+void fail_list_names(const char *typed, const char *const *names, int count);
+
 #endif

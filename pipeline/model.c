@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/fail.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
 #include "pipeline/stored_profile.h"
 
@@ -21,8 +22,7 @@ OfframpStatus check_label(const char *const *labels, int count, const char *labe
         if (strcasecmp(labels[i], label) == 0)
             return OFFRAMP_OK;
     fail_set_message("the model has no label \"%.64s\"; its labels are", label);
-    for (int i = 0; i < count; i++)
-        fail_set_message("%s%s %s", offramp_error(), i ? "," : "", labels[i]);
+    fail_list_names(label, labels, count);
     return OFFRAMP_IMPOSSIBLE;
 }
 

@@ -25,7 +25,8 @@ typedef struct {
     Region region;
     const ApiResults *page; // NULL once it is printed.
     size_t printed;
-    bool is_due; // It has not been read to its end.
+    bool is_due;     // It has not been read to its end.
+    bool is_refused; // Its node cannot match the filter.
     double asked_at;
 } Tail;
 
@@ -80,6 +81,7 @@ static void take_page(Member *member, Ask *ask) {
         ask_for_page(tail, false);
         return;
     }
+    tail->is_refused = ask->http_status == 422;
     tail->page = ask->reply;
     tail->is_due = tail->page && tail->page->more;
     if (!tail->page) {
@@ -186,6 +188,13 @@ static bool ask_for_pages(Merger *merger, bool polls) {
     return has_more;
 }
 
+static bool all_refuse(const Merger *merger) {
+    int refused = 0;
+    for (int i = 0; i < merger->count; i++)
+        refused += merger->tails[i].is_refused;
+    return refused > 0 && refused == merger->count;
+}
+
 static OfframpStatus merge(Merger *merger, double until) {
     for (double next_poll = 0, next_save = 0; !session_is_stopping();) {
         const double now = clock_ms();
@@ -199,6 +208,8 @@ static OfframpStatus merge(Merger *merger, double until) {
         client_step(merger->session->client, MIN(next_poll - now, POLL_MS));
         print_ready(merger, true);
         TRY(write_out(merger, saves));
+        if (merger->follow && all_refuse(merger))
+            return FAIL(OFFRAMP_IMPOSSIBLE, "no node can give such results");
     }
     print_ready(merger, false);
     return write_out(merger, true);

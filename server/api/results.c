@@ -51,12 +51,29 @@ static OfframpStatus check_count(const char *name, int count) {
     return OFFRAMP_OK;
 }
 
+// The log may still hold a label from a model that has gone.
+static OfframpStatus read_label(Node *node, ResultSearcher *searcher, const char *label, Region *region,
+                                const char **spelling) {
+    const OfframpStatus status = node_find_label(node, label, region, spelling);
+    if (status == OFFRAMP_OK && strcmp(*spelling, label) == 0)
+        return OFFRAMP_OK;
+    ResultQuery query = {ANY_RESULT, .after_id = -1, .through_id = INT64_MAX, .limit = 1};
+    query.filter.label = label;
+    ResultPage page;
+    TRY(result_search(searcher, &query, region, &page));
+    if (page.count == 0)
+        return status;
+    *spelling = region_string(region, label);
+    return *spelling ? OFFRAMP_OK : FAIL_NO_MEMORY();
+}
+
 // `after_id` is negative if the request does not say where to start.
-static OfframpStatus read_request(ResultSearcher *searcher, const ResultExtent *extent,
-                                  const ApiResultsRequest *request, ResultQuery *query) {
+static OfframpStatus read_request(Node *node, ResultSearcher *searcher, const ResultExtent *extent,
+                                  const ApiResultsRequest *request, Region *region, ResultQuery *query) {
     *query = (ResultQuery){ANY_RESULT, .after_id = -1, .through_id = extent->last_id};
     query->filter.source = given(request->source);
-    query->filter.label = given(request->label);
+    if (given(request->label))
+        TRY(read_label(node, searcher, request->label, region, &query->filter.label));
     query->filter.with_objects = API_GET(request, with_objects, false);
     TRY(read_time("since", request->since, &query->filter.since_unix_ms));
     TRY(read_time("until", request->until, &query->filter.until_unix_ms));
@@ -77,7 +94,7 @@ OfframpStatus list_results(ApiCall *call) {
     ResultSearcher *searcher = result_log_searcher(log, LANE_PAGES);
     const ResultExtent extent = result_log_extent(log);
     ResultQuery query;
-    TRY(read_request(searcher, &extent, request, &query));
+    TRY(read_request(call->node, searcher, &extent, request, region, &query));
     query.limit = API_GET(request, limit, API_GET(request, last, DEFAULT_LIMIT));
     TRY(check_count("limit", query.limit));
     ResultPage page;
@@ -113,21 +130,14 @@ struct ResultFeed {
     char cursor[CURSOR_BYTES];
 };
 
-static OfframpStatus keep_text(Region *region, const char **text) {
-    if (!*text)
-        return OFFRAMP_OK;
-    *text = region_string(region, *text);
-    return *text ? OFFRAMP_OK : FAIL_NO_MEMORY();
-}
-
-static OfframpStatus start_feed(ResultFeed *feed, const ApiResultsRequest *request) {
+static OfframpStatus start_feed(ResultFeed *feed, Node *node, const ApiResultsRequest *request) {
     if (request->has_limit)
         return FAIL(OFFRAMP_INVALID, "limit is for pages of results; last=N starts at the Nth newest");
     const ResultExtent extent = result_log_extent(feed->log);
     ResultQuery *query = &feed->query;
-    TRY(read_request(result_log_searcher(feed->log, LANE_FEEDS), &extent, request, query));
-    TRY(keep_text(&feed->own, &query->filter.source));
-    TRY(keep_text(&feed->own, &query->filter.label));
+    TRY(read_request(node, result_log_searcher(feed->log, LANE_FEEDS), &extent, request, &feed->own, query));
+    if (query->filter.source && !(query->filter.source = region_string(&feed->own, request->source)))
+        return FAIL_NO_MEMORY();
     feed->identity = extent.identity;
     if (query->after_id < 0 && feed->follower.wake && !given(request->since))
         query->after_id = extent.last_id;
@@ -145,7 +155,7 @@ OfframpStatus result_feed_open(Node *node, const ApiResultsRequest *request, voi
     feed->own = region;
     feed->log = node_results(node);
     feed->follower = (ResultFollower){.wake = wake, .context = context};
-    const OfframpStatus status = start_feed(feed, request);
+    const OfframpStatus status = start_feed(feed, node, request);
     if (status == OFFRAMP_OK) {
         *opened = feed;
     } else {

@@ -46,8 +46,8 @@ static void respond_with_readiness(Exchange *exchange) {
         respond_with_message(exchange, exchange->call.reply);
     else if (node_check_readiness(exchange->node) != OFFRAMP_OK)
         respond_with_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "unavailable", offramp_error());
-    else
-        respond_with_failure(exchange, OFFRAMP_NOT_FOUND, "the node has no such model or version");
+    else // The call has just run on this thread, and left its cause.
+        respond_with_failure(exchange, OFFRAMP_NOT_FOUND, offramp_error());
 }
 
 static OfframpStatus read_json_size(const Exchange *exchange, size_t *size) {

@@ -88,6 +88,7 @@ static OfframpStatus prepare(Node *node, DetectCall *call, Job *job) {
         job->frame = *call->decoded;
     else
         TRY(frame_probe(request->image.data, request->image.len, &job->frame));
+    TRY(model_check_labels(job->model, job->frame.labels, job->frame.label_count));
     const OfframpImageInfo *info = &job->frame.info;
     TRY(cost_table_look_up(job->model->costs, info, job->gmacs));
     job->call = call;

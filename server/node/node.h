@@ -126,6 +126,9 @@ OfframpStatus node_boost(Node *node, ApiBoostRequest *request);
 OfframpStatus node_get_model(Node *node, const char *name, Region *region, ApiModel **reply);
 OfframpStatus node_list_models(Node *node, Region *region, ApiModels **list);
 
+// Gives a label as one of the models spells it, or fails with the labels that they have.
+OfframpStatus node_find_label(Node *node, const char *label, Region *region, const char **spelling);
+
 // Each returns once the change is stored and in force, and changes nothing on failure.
 OfframpStatus node_put_model(Node *node, const ApiModelUpload *upload, Region *region, ApiModel **reply);
 OfframpStatus node_delete_model(Node *node, const char *name);

@@ -148,6 +148,14 @@ void model_seat(Node *node, int slot, ServedModel *model);
 // Frees those that nothing holds. It takes the lock.
 void models_free_retired(Node *node);
 
+// ---- labels.c
+
+OfframpStatus model_check_labels(const ServedModel *model, char *const *labels, int count);
+
+// Fails with OFFRAMP_CONFLICT if a stream that would use the model asks for a label that it lacks. The
+// settings lock is held.
+OfframpStatus model_check_streams(Node *node, const ServedModel *model);
+
 // ---- swaps.c
 
 OfframpStatus models_restore(Node *node);

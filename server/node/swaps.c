@@ -56,6 +56,8 @@ static OfframpStatus swap(Node *node, const char *name, int slot, ServedModel *m
     node_lock(node);
     OfframpStatus status = budgets_read_for(node, slot, model, rules);
     node_unlock(node);
+    if (status == OFFRAMP_OK && model)
+        status = model_check_streams(node, model);
     if (status == OFFRAMP_OK)
         status = store(node, name, model);
     if (status == OFFRAMP_OK) {
