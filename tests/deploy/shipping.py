@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import subprocess
-import time
+from functools import partial
 
+import client
 import pytest
 import yaml
 from programs import ROOT
@@ -17,6 +18,7 @@ MOST_MODEL_BYTES = 30_000_000
 needs_trunk = pytest.mark.skipif(
     not any(ROOT.glob("models/*.safetensors")), reason="the trunk is absent; scripts/get-model fetches it"
 )
+eventually = partial(client.eventually, seconds=120)
 
 
 def tool(name):
@@ -29,14 +31,6 @@ def run(*command, status=0, **options):
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=3600, **options)
     assert status in (None, done.returncode), done.stdout[-3000:] + done.stderr[-3000:]
     return done
-
-
-def eventually(condition, seconds=120):
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.5)
-    return result
 
 
 def assert_finds_the_astronaut(reply):

@@ -53,3 +53,14 @@ def save(folder, layers):
 
     onnx.save(with_profile(model, gmacs), folder / "model.onnx")
     return folder / "model.onnx"
+
+
+def variant(model, folder, key, change):
+    """The model with one of its metadata changed."""
+    loaded = onnx.load(model)
+    entry = next(entry for entry in loaded.metadata_props if entry.key == key)
+    value = json.loads(entry.value)
+    change(value)
+    entry.value = json.dumps(value)
+    onnx.save(loaded, folder / "variant.onnx")
+    return folder / "variant.onnx"

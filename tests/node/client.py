@@ -1,9 +1,14 @@
 """A real node, driven through the requests library."""
 
+import ctypes
 import io
+import os
 import socket
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
+import pytest
 import requests
 from load.generator import request_head
 from load.node import Node
@@ -33,10 +38,11 @@ def refusal(response, status):
 
 
 def eventually(condition, seconds=30):
-    end = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds
+        time.sleep(min(0.02 + waited / 20, 0.5))
     return result
 
 
@@ -85,3 +91,20 @@ class Client(Node):
 def status_of(peer):
     with peer, peer.makefile("rb") as reply:
         return int(reply.readline().split()[1])
+
+
+@contextmanager
+def frozen(node, thread_name):
+    """Holds one of the node's threads still, as a debugger would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
+    (thread,) = (int(task.name) for task in tasks if (task / "comm").read_text().strip() == thread_name)
+    if ptrace(seize, thread, None, None) != 0:
+        pytest.skip("this machine does not let a test trace its own child")
+    ptrace(interrupt, thread, None, None)
+    os.waitpid(thread, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, thread, None, None)

@@ -35,6 +35,11 @@ def grpc_address(node):
     return re.search(r"gRPC is at (\S+)", "".join(node.log))[1]
 
 
+def grpc_endpoint(node):
+    host, port = grpc_address(node).rsplit(":", 1)
+    return host, int(port)
+
+
 def channel_to(node):
     return grpc.insecure_channel(grpc_address(node), CHANNEL_OPTIONS)
 

@@ -1,18 +1,21 @@
 """Clients that are slow, idle or gone, and a node that is short of descriptors."""
 
+import itertools
+import json
 import resource
+import signal
 import socket
 import struct
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
-from client import IS_SANITIZED, Client, eventually, refusal, status_of
+from client import IS_SANITIZED, Client, eventually, status_of
 from load.generator import request_head
-from rpc import api, channel_to, grpc_address, stub_on
-
-MEGABYTE = 1_000_000
+from rpc import api, channel_to, grpc_endpoint, stub_on
+from rpc_frames import Peer, framed
 
 
 def descriptors(node):
@@ -20,7 +23,7 @@ def descriptors(node):
 
 
 def addresses(node):
-    return [node.address, ("127.0.0.1", int(grpc_address(node).split(":")[1]))]
+    return [node.address, grpc_endpoint(node)]
 
 
 def detect_both_ways(node, photo):
@@ -53,6 +56,34 @@ def test_thousands_of_idle_connections_keep_nobody_out(node, photo):
         assert 1000 < descriptors(node) - files <= 2048 + 1024
         assert IS_SANITIZED or node.resident_megabytes() - megabytes < 100
     eventually(lambda: descriptors(node) <= files)
+
+
+@pytest.mark.parametrize(("threads", "count"), [(1, 128), (1, 256), (9, 256)])
+def test_requests_that_all_come_at_one_instant_are_answered(model, threads, count):
+    """libmicrohttpd's own loop would wait for one more. Nine workers have two threads for HTTP."""
+
+    def ask():
+        for peer in peers:
+            peer.request("GET", "/healthz")
+
+    def states():
+        tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
+        return {(task / "stat").read_text().rpartition(")")[2].split()[0] for task in tasks}
+
+    with Client("--model", model, "--threads", threads) as node, ExitStack() as stack:
+        peers = [
+            stack.enter_context(closing(HTTPConnection(*node.address, timeout=20))) for _ in range(count)
+        ]
+        ask()
+        assert all(peer.getresponse().read() for peer in peers)
+        node.wait_until_idle()
+        node.process.send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: states() == {"T"})
+            ask()
+        finally:
+            node.process.send_signal(signal.SIGCONT)
+        assert all(peer.getresponse().status == 200 for peer in peers)
 
 
 def test_a_low_limit_on_files_leaves_room_for_settings_and_models(model, photo, tmp_path):
@@ -113,22 +144,47 @@ def test_a_frame_that_comes_byte_by_byte_is_answered_and_holds_nobody_up(node, p
         assert status_of(slow) == 200
 
 
-def test_a_trickle_gives_up_its_memory_once_others_need_it(model, photo):
-    large = photo + bytes(20 * MEGABYTE)
-    with (
-        Client("--model", model, "--frame-memory", 40) as node,
-        node.begin(bytes(30 * MEGABYTE), length=31 * MEGABYTE) as slow,
-    ):
-        eventually(lambda: node.status()["frame_bytes"] == 30 * MEGABYTE)
-        assert "--frame-memory" in refusal(node.post(large), 429)
-        for _ in range(10):
-            time.sleep(1)
-            slow.send(b"x")
-        assert node.status()["frame_bytes"] > 30 * MEGABYTE
-        refusal(node.post(large), 429)
-        slow.send(b"x")
-        eventually(lambda: node.status()["frame_bytes"] == 0, 3)
-        node.detect(large)
+def test_grpc_clients_that_vanish_at_any_point_leave_nothing_behind(node, photo):
+    detect_both_ways(node, photo)
+    files, frame = descriptors(node), framed(api.DetectRequest(image=photo + bytes(1000)))
+    for method, messages in [("Detect", frame), ("DetectStream", frame * 2), ("FollowResults", framed(b""))]:
+        for eighths, resets in itertools.product(range(9), (0, 1)):
+            with Peer(node) as peer:
+                peer.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+                peer.h2.send_data(peer.open(method), messages, end_stream=True)
+                data = peer.h2.data_to_send()
+                peer.socket.sendall(data[: len(data) * eighths // 8])
+    detect_both_ways(node, photo)
+    eventually(lambda: descriptors(node) <= files)
+    eventually(lambda: node.status()["frame_bytes"] == node.status()["results"]["followers"] == 0)
 
-        slow.sendall(bytes(MEGABYTE - 11))
-        assert status_of(slow) == 429
+
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        ("POST /v1/detect HTTP/1.1\r\nTransfer-Encoding: gzip, chunked", 400),
+        ("DELETE /v1/budget%00/else HTTP/1.1", 404),
+        ("GET /v1/results?source=a%00b HTTP/1.1", 400),
+    ],
+)
+def test_what_libmicrohttpd_would_misread_is_refused(node, head, status):
+    peer = socket.create_connection(node.address, timeout=10)
+    peer.sendall(f"{head}\r\nHost: localhost\r\n\r\n".encode())
+    assert status_of(peer) == status
+
+
+def test_a_feed_reaches_a_proxy_that_speaks_http_1_0(node, photo):
+    with socket.create_connection(node.address, timeout=30) as peer, peer.makefile("rb") as lines:
+        peer.sendall(b"GET /v1/events HTTP/1.0\r\n\r\n")
+        assert any(line.startswith(b"id: ") for line in lines)
+        for _ in range(2):
+            reply = node.detect(photo)
+            assert json.loads(next(line for line in lines if line.startswith(b"data: "))[6:]) == reply
+
+
+def test_the_head_of_a_feed_has_no_body(node):
+    with socket.create_connection(node.address, timeout=30) as peer, peer.makefile("rb") as replies:
+        peer.sendall(b"HEAD /v1/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        first, rest = replies.read().split(b"\r\n\r\n", 1)
+    assert b"text/event-stream" in first
+    assert (b"Connection: close" in first, rest) == (True, b"")

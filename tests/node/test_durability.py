@@ -1,6 +1,7 @@
 """What a node has acknowledged outlasts a crash, and a full disk does not stop it."""
 
 import itertools
+import json
 import random
 import resource
 import signal
@@ -13,8 +14,10 @@ from pathlib import Path
 
 import pytest
 import requests
+import squares
 from client import Client, eventually, refusal
 from feeds import events, exported, ids_of, next_results, page, send_many
+from videos import film
 
 KILLS = 50
 
@@ -115,6 +118,56 @@ def test_a_full_disk_stops_storing_and_nothing_else(model, photo, tmp_path, smal
     with Client(*options, launcher=launcher) as node:
         assert page(node)["results"] == [before, after]
         detect_unstored(node, photo)
+
+
+def test_a_full_disk_refuses_each_change_whole_and_takes_it_once_there_is_room(
+    model, scene, tmp_path, small_disk, tmp_path_factory
+):
+    def settings(node):
+        lists = {
+            route: node.call("GET", f"/v1/{route}")[route] for route in ("keys", "models", "streams", "peers")
+        }
+        return {route: [one["name"] for one in listed] for route, listed in lists.items()} | node.call(
+            "GET", "/v1/budget"
+        )
+
+    launcher, filler = small_disk
+    options = ["--model", model, "--state-dir", tmp_path]
+    clip = film(tmp_path_factory.mktemp("clip") / "still.mp4", [scene.picture])
+    small = squares.detector().SerializeToString()
+    with Client(*options, launcher=launcher) as node:
+        changes = [
+            ("PUT", "/v1/budget", b'{"priority": 2}'),
+            ("POST", "/v1/keys", b'{"name": "new", "role": "read"}'),
+            ("DELETE", "/v1/keys/old", None),
+            ("PUT", "/v1/models/new", small),
+            ("DELETE", "/v1/models/old", None),
+            ("PUT", "/v1/streams/new", json.dumps({"url": clip.as_uri()}).encode()),
+            ("PUT", "/v1/peers", json.dumps({"peers": [{"name": "new", "url": node.url}]}).encode()),
+        ]
+        node.call("POST", "/v1/keys", {"name": "old", "role": "read"})
+        node.call("PUT", "/v1/models/old", small)
+        fill(filler)
+        before, files = settings(node), set(filler.parent.iterdir())
+        large = ("PUT", "/v1/models/large", (bytes(1 << 20) for _ in range(200)))
+        for verb, route, body in [*changes, large]:
+            assert "disk" in refusal(node.request(verb, route, data=body), 500)
+        assert (settings(node), set(filler.parent.iterdir())) == (before, files)
+
+        filler.unlink()
+        for change in changes:
+            node.call(*change)
+        node.call("PUT", "/v1/peers", {"peers": []})
+        node.stop(signal.SIGKILL)
+    with Client(*options, launcher=launcher) as node:
+        after = {
+            "keys": ["new"],
+            "models": ["default", "new"],
+            "streams": ["new"],
+            "peers": [],
+            "priority": 2,
+        }
+        assert settings(node) == after
 
 
 def test_a_limit_on_file_size_is_as_a_full_disk(node, photo):

@@ -1,5 +1,7 @@
 """The meter, against made-up sysfs trees."""
 
+import itertools
+
 import pytest
 from client import Client, eventually, refusal
 from load.sensor import FakeRapl, add_sensor, write_in_place
@@ -52,3 +54,23 @@ def test_with_no_usable_sensor_energy_follows_cpu_time_and_says_so(model, photo,
             node.detect(photo)
         used = energy(node)["joules"] - joules_before
         assert used == pytest.approx(2.5 * (node.cpu_seconds() - cpu_before), rel=0.2)
+
+
+def test_a_count_that_is_reset_is_not_taken_for_a_wrap(model, tmp_path):
+    zone = tmp_path / "class/powercap/intel-rapl:0"
+    add_sensor(zone, name="package-0", energy_uj=10**11, max_energy_range_uj=262143328850)
+    with Client("--model", model, "--sysfs", tmp_path) as node:
+        counts = itertools.count(0, 10**6)
+        eventually(lambda: write_in_place(zone / "energy_uj", next(counts)) or energy(node)["joules"] > 10)
+        assert energy(node)["joules"] < 2000
+
+
+def test_hwmon_passes_over_one_core_and_a_battery_and_does_not_believe_0_watts(model, tmp_path):
+    sensors = tmp_path / "class/hwmon"
+    add_sensor(sensors / "hwmon0", name="amd_energy", energy1_input=10**6)
+    add_sensor(sensors / "hwmon1", name="BAT0", power1_input=30 * 10**6)
+    add_sensor(sensors / "hwmon1/device", type="Battery")
+    add_sensor(sensors / "hwmon2", name="power_meter", power1_average=0)
+    with Client("--model", model, "--sysfs", tmp_path) as node:
+        assert "power_meter" in energy(node)["covers"]
+        eventually(lambda: any("does not answer" in note for note in node.status()["notes"]))

@@ -1,91 +1,31 @@
 """What gRPC's protocol allows and grpcio never does, sent frame by frame with h2."""
 
+import itertools
 import random
 import socket
 import struct
-from collections import defaultdict
 
 import h2.connection
 import h2.events
+import hpack
 import pytest
 from client import BEST, eventually
-from rpc import api, grpc_address, patient
-
-OK, DEADLINE_EXCEEDED, PERMISSION_DENIED, RESOURCE_EXHAUSTED, INTERNAL = "0", "4", "7", "8", "13"
-
-
-def framed(message):
-    payload = message if isinstance(message, bytes) else message.SerializeToString()
-    return struct.pack(">BI", 0, len(payload)) + payload
-
-
-def unframed(data, kind):
-    while data:
-        end = 5 + int.from_bytes(data[1:5])
-        yield kind.FromString(data[5:end])
-        data = data[end:]
-
-
-class Peer:
-    def __init__(self, node):
-        host, port = grpc_address(node).rsplit(":", 1)
-        self.socket = socket.create_connection((host, int(port)), timeout=30)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.h2 = h2.connection.H2Connection()
-        self.h2.initiate_connection()
-        self.headers, self.data, self.events = defaultdict(dict), defaultdict(bytes), []
-        self.is_reading = True
-        self.wait_for(h2.events.WindowUpdated)
-
-    def flush(self):
-        self.socket.sendall(self.h2.data_to_send())
-
-    def open(self, method, changes=None):
-        stream = self.h2.get_next_available_stream_id()
-        headers = {":method": "POST", ":scheme": "http", ":authority": "localhost"}
-        headers |= {":path": f"/offramp.v1.Offramp/{method}", "content-type": "application/grpc+proto"}
-        self.h2.send_headers(stream, list((headers | (changes or {})).items()))
-        return stream
-
-    def send(self, stream, *pieces, end=True):
-        for piece in pieces:
-            self.h2.send_data(stream, piece)
-        if end:
-            self.h2.end_stream(stream)
-        self.flush()
-        return stream
-
-    def receive(self):
-        self.flush()
-        received = self.socket.recv(1 << 16)
-        assert received
-        for event in self.h2.receive_data(received):
-            self.events.append(event)
-            if isinstance(event, h2.events.ResponseReceived | h2.events.TrailersReceived):
-                self.headers[event.stream_id] |= {
-                    name.decode(): value.decode() for name, value in event.headers
-                }
-            elif isinstance(event, h2.events.DataReceived):
-                self.data[event.stream_id] += event.data
-                if self.is_reading:
-                    self.h2.acknowledge_received_data(len(event.data), event.stream_id)
-
-    def wait_for(self, kind):
-        while not (found := [event for event in self.events if isinstance(event, kind)]):
-            self.receive()
-        self.events.clear()
-        return found[0]
-
-    def status(self, stream):
-        while "grpc-status" not in self.headers[stream]:
-            self.receive()
-        return self.headers[stream]["grpc-status"]
+from rpc import api, grpc_endpoint, patient
+from rpc_frames import (
+    DEADLINE_EXCEEDED,
+    INTERNAL,
+    OK,
+    PERMISSION_DENIED,
+    RESOURCE_EXHAUSTED,
+    Peer,
+    framed,
+    unframed,
+)
 
 
 @pytest.fixture
 def peer(node):
-    opened = Peer(patient(node))
-    with opened.socket:
+    with Peer(patient(node)) as opened:
         yield opened
 
 
@@ -132,7 +72,7 @@ def test_a_size_past_the_limit_is_refused_from_its_prefix(peer):
 def test_a_message_of_many_empty_parts_is_refused(peer):
     data = framed(b"\x2a\0" * 500_000)
     stream = peer.open("", {":path": "/inference.GRPCInferenceService/ModelInfer"})
-    peer.send(stream, *(data[at : at + 16000] for at in range(0, len(data), 16000)))
+    peer.send_long(stream, data)
     assert peer.status(stream) == RESOURCE_EXHAUSTED
 
 
@@ -147,8 +87,7 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(node, peer):
     stream, count = peer.open("DetectStream"), 3000
     peer.is_reading = False
     peer.send(stream, *[message] * count, end=False)
-    peer.h2.ping(b"12345678")
-    peer.wait_for(h2.events.PingAckReceived)
+    peer.ping()
     assert node.metrics()["offramp_drops_total", "error"] < count / 4
     assert node.status()["frame_bytes"] > len(message) * count / 2
     peer.is_reading = True
@@ -159,14 +98,32 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(node, peer):
 
 
 def test_a_lost_connection_drops_its_frames(slow_node, photo):
-    peer = Peer(slow_node)
-    with peer.socket:
+    with Peer(slow_node) as peer:
         for _ in range(20):
             peer.send(peer.open("Detect"), framed(api.DetectRequest(image=photo, path=BEST, deadline_ms=6e5)))
         peer.send(peer.open("Detect"), framed(bytes(9000))[:-1], end=False)
         eventually(lambda: slow_node.status()["queued_frames"] > 0)
     eventually(lambda: slow_node.metrics()["offramp_drops_total", "abandoned"] > 0)
     eventually(lambda: slow_node.status()["frame_bytes"] == 0)
+
+
+def test_a_client_that_opens_calls_and_reads_nothing_is_cut_off(node):
+    def frame(kind, flags, stream, payload=b""):
+        return len(payload).to_bytes(3) + struct.pack(">BBI", kind, flags, stream) + payload
+
+    # The node's settings are never acknowledged, so each call past their limit is owed a reset.
+    headers = hpack.Encoder().encode({":method": "POST", ":scheme": "http", ":path": "/", ":authority": "a"})
+    calls = (frame(1, 4, stream, headers) for stream in range(1, 4_000_000, 2))
+    with socket.socket() as deaf:
+        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        deaf.settimeout(60)
+        deaf.connect(grpc_endpoint(node))
+        deaf.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0))
+        with pytest.raises(ConnectionError):  # noqa: PT012
+            while some := b"".join(itertools.islice(calls, 1000)):
+                deaf.sendall(some)
+    with Peer(node) as other:
+        assert other.status(other.send(other.open("GetStatus"), framed(b""))) == OK
 
 
 def test_stopping_sends_goaway(node, peer):
@@ -179,7 +136,6 @@ def test_stopping_sends_goaway(node, peer):
 
 
 def test_http_on_the_grpc_port_is_told_so(node):
-    host, port = grpc_address(node).rsplit(":", 1)
-    with socket.create_connection((host, int(port)), timeout=30) as peer:
+    with socket.create_connection(grpc_endpoint(node), timeout=30) as peer:
         peer.sendall(b"GET /v1/status HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert b"gRPC port" in peer.recv(1000)

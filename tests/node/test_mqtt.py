@@ -172,3 +172,12 @@ def test_a_broker_that_never_answers_holds_up_neither_frames_nor_a_stop(model, p
             assert node.detect(photo)["stored"]
             assert not node.status()["mqtt"]["connected"]
         assert node.process.returncode == 0
+
+
+def test_a_broker_may_insist_on_a_client_id(model, photo, tmp_path):
+    with (
+        Broker(tmp_path, "allow_zero_length_clientid false") as broker,
+        Client("--model", model, "--mqtt", broker.url) as node,
+    ):
+        node.detect(photo)
+        eventually(lambda: node.status()["mqtt"]["published"] == 1)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
-import onnx
 import pytest
+from ballasted import variant
 from cameras.simulated import MjpegCamera
 from client import BEST, CHEAP, Client, encoded, eventually, labels_of, refusal
 from load.generator import Frame, arrivals, play
@@ -49,17 +49,6 @@ def peer_of(node):
 def connect(node, url, **fields):
     node.call("PUT", "/v1/peers", {"peers": [{"name": "cloud", "url": url, **fields}]})
     eventually(lambda: peer_of(node)["usable"])
-
-
-def variant(model, folder, key, change):
-    """The model with one of its metadata changed."""
-    loaded = onnx.load(model)
-    entry = next(entry for entry in loaded.metadata_props if entry.key == key)
-    value = json.loads(entry.value)
-    change(value)
-    entry.value = json.dumps(value)
-    onnx.save(loaded, folder / "variant.onnx")
-    return folder / "variant.onnx"
 
 
 def test_a_peer_answers_what_the_node_cannot_and_the_result_is_logged_once(edge, cloud, photo):

@@ -50,7 +50,7 @@ def test_filters_and_pages_agree_with_the_replies(node, photo, blank):
         ({"source": "cam'1"}, lambda reply: reply["source"] == "cam'1"),
         ({"label": "person"}, has_person),
         ({"label": "person", "source": "cam'2"}, lambda _: False),
-        ({"label": "*"}, lambda _: False),
+        ({"label": "PERSON"}, has_person),
         ({"with_objects": "true"}, lambda reply: reply["detections"]),
         ({"since": since, "until": until}, lambda reply: since <= reply["received_at"] < until),
     ]:

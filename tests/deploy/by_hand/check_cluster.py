@@ -68,7 +68,7 @@ def cluster(island, tmp_path_factory):
         f"--cert-dir={folder}",
     )
     made = Cluster(island, config)
-    eventually(lambda: made("kubectl", "get", "--raw=/readyz", status=None).returncode == 0, 300)
+    eventually(lambda: made("kubectl", "get", "--raw=/readyz", status=None).returncode == 0, seconds=300)
     alone = [f"--kubeconfig={config}", "--leader-elect=false", "--secure-port=0"]
     island.start(
         tool("kube-controller-manager"),
