@@ -187,7 +187,7 @@ const ApiMethod kserve_methods[] = {
     [KSERVE_MODEL_READY] = {"ModelReady", ROLE_ANY_KEY, .run = model_ready},
     [KSERVE_MODEL_METADATA] = {"ModelMetadata", ROLE_ANY_KEY, .run = model_metadata},
     [KSERVE_MODEL_INFER] = {"ModelInfer", ROLE_DETECT, model_infer, finish_infer,
-                            .most_bytes = API_FRAME_BYTES},
+                            .body = "raw_input_contents", .most_bytes = API_FRAME_BYTES},
 };
 
 const ApiService kserve_service = {KSERVE_TYPE(grpcinference_service), kserve_methods,

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "proto/json.h"
+#include "server/compat/kserve_data.h"
 #include "server/compat/kserve_json.h"
 #include "server/http/binding.h"
 
@@ -13,7 +14,7 @@
 
 // What jansson takes at most for an object, list, member or string, for a number, and for a string's byte.
 enum { PART_BYTES = 256, NUMBER_BYTES = 56, TEXT_BYTES = 3 };
-// This is room for a 640x640 image as a list of numbers, or for the largest file in base64.
+// This is room for the largest file in base64.
 enum { MOST_PARSED_BYTES = 112 << 20 };
 
 static json_t *describe_error(json_t *message) {
@@ -60,15 +61,27 @@ static OfframpStatus read_json_size(const Exchange *exchange, size_t *size) {
     return OFFRAMP_OK;
 }
 
-static OfframpStatus reserve_for_parsing(Exchange *exchange, size_t size) {
-    size_t bytes = size * TEXT_BYTES;
-    for (size_t i = 0; i < size; i++) {
-        const char c = exchange->body[i];
-        bytes += c == '{' || c == '[' || c == '"' ? PART_BYTES : c == ',' ? NUMBER_BYTES : 0;
-    }
+static size_t parsed_bytes(const char *text, size_t size) {
+    size_t bytes = 0;
+    for (const char *c = text; c < text + size; c++)
+        bytes += *c == '{' || *c == '[' || *c == '"' ? PART_BYTES : *c == ',' ? NUMBER_BYTES : 0;
+    return bytes;
+}
+
+// Parses the first `size` bytes of the body, but for `data`.
+static OfframpStatus parse_around(Exchange *exchange, size_t size, ProtobufCBinaryData data, json_t **json) {
+    const char *body = exchange->body, *rest = (const char *)data.data + data.len;
+    const size_t after = (size_t)(body + size - rest), before = size - after - data.len;
+    const size_t bytes =
+        size * TEXT_BYTES + before + after + parsed_bytes(body, before) + parsed_bytes(rest, after);
     if (bytes > MOST_PARSED_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "the JSON has too many values; send the image as binary data");
-    return api_call_reserve(&exchange->call, bytes);
+        return FAIL(OFFRAMP_TOO_LARGE, "the JSON has too many values beside the image's data");
+    TRY(api_call_reserve(&exchange->call, bytes));
+    char *text = REGION_NEW(&exchange->region, char, before + after);
+    if (!text)
+        return FAIL_NO_MEMORY();
+    memcpy(mempcpy(text, body, before), rest, after);
+    return json_from_text(text, before + after, json);
 }
 
 static OfframpStatus post_infer(Exchange *exchange) {
@@ -78,10 +91,13 @@ static OfframpStatus post_infer(Exchange *exchange) {
     size_t size;
     json_t *json;
     TRY(read_json_size(exchange, &size));
-    TRY(reserve_for_parsing(exchange, size));
-    TRY(json_from_text(exchange->body, size, &json));
+    if (size == 0)
+        return FAIL(OFFRAMP_INVALID, "the request is empty, and so not JSON");
+    const ProtobufCBinaryData data = data_find((ProtobufCBinaryData){size, (uint8_t *)exchange->body});
+    TRY(parse_around(exchange, size, data, &json));
     const ProtobufCBinaryData tensors = {exchange->size - size, (uint8_t *)exchange->body + size};
-    const OfframpStatus status = infer_request_from_json(json, tensors, &exchange->region, request, binary);
+    const OfframpStatus status =
+        infer_request_from_json(json, data, tensors, &exchange->region, request, binary);
     json_decref(json);
     if (status == OFFRAMP_OK)
         exchange_call(exchange, exchange->route.method, request);

@@ -1,10 +1,10 @@
 #include "server/compat/kserve_json.h"
 
-#include <gnutls/gnutls.h>
 #include <string.h>
 
 #include "base/fail.h"
 #include "proto/json.h"
+#include "server/compat/kserve_data.h"
 
 enum { MOST_LIST_ITEMS = 32 };
 
@@ -56,62 +56,34 @@ static OfframpStatus read_parameters(json_t *parameters, Region *region,
     return OFFRAMP_OK;
 }
 
-// The values may be flat, or nested as the shape is. With no `values`, it only counts them.
-static bool flatten(const json_t *data, uint32_t *values, size_t *count) {
-    for (size_t i = 0; i < json_array_size(data); i++)
-        if (!flatten(json_array_get(data, i), values, count))
-            return false;
-    if (json_is_array(data))
-        return true;
-    if (values)
-        values[*count] = (uint32_t)json_integer_value(data);
-    ++*count;
-    return json_is_integer(data) && json_integer_value(data) >= 0 && json_integer_value(data) <= UINT8_MAX;
-}
-
-static OfframpStatus read_pixels(const json_t *data, Region *region,
-                                 Inference__InferTensorContents *contents) {
-    size_t count = 0;
-    if (!flatten(data, NULL, &count))
-        return FAIL(OFFRAMP_INVALID, "a UINT8 image's data must be whole numbers from 0 to 255");
-    contents->uint_contents = REGION_NEW(region, uint32_t, count);
-    if (!contents->uint_contents)
-        return FAIL_NO_MEMORY();
-    flatten(data, contents->uint_contents, &contents->n_uint_contents);
+static OfframpStatus read_data(ProtobufCBinaryData data, Region *region,
+                               Inference__ModelInferRequest *request) {
+    Inference__InferTensor *input = request->inputs[0];
+    if (strcmp(input->datatype, "UINT8") == 0) {
+        TRY(data_read_numbers(&data));
+        request->n_raw_input_contents = 1;
+        request->raw_input_contents[0] = data;
+    } else if (strcmp(input->datatype, "BYTES") == 0) {
+        TRY(data_read_base64(&data));
+        input->contents = api_new(region, KSERVE_TYPE(infer_tensor_contents));
+        if (!input->contents || !(input->contents->bytes_contents = region_copy(region, &data, sizeof data)))
+            return FAIL_NO_MEMORY();
+        input->contents->n_bytes_contents = 1;
+    }
     return OFFRAMP_OK;
-}
-
-// JSON cannot hold a file's bytes as they are.
-static OfframpStatus read_base64(const json_t *data, Region *region,
-                                 Inference__InferTensorContents *contents) {
-    const json_t *only = json_array_size(data) == 1 ? json_array_get(data, 0) : NULL;
-    const gnutls_datum_t text = {(unsigned char *)json_string_value(only),
-                                 (unsigned)json_string_length(only)};
-    gnutls_datum_t bytes;
-    if (!text.size || gnutls_base64_decode2(&text, &bytes) != GNUTLS_E_SUCCESS)
-        return FAIL(OFFRAMP_INVALID, "a BYTES image's data must be a list of one string, the file in base64");
-    const ProtobufCBinaryData file = {bytes.size, region_copy(region, bytes.data, bytes.size)};
-    gnutls_free(bytes.data);
-    contents->n_bytes_contents = 1;
-    contents->bytes_contents = region_copy(region, &file, sizeof file);
-    return file.data && contents->bytes_contents ? OFFRAMP_OK : FAIL_NO_MEMORY();
 }
 
 static OfframpStatus read_input(const json_t *json, Region *region, Inference__InferTensor *input) {
     TRY(read_string(json, "name", region, &input->name));
     TRY(read_string(json, "datatype", region, &input->datatype));
-    const json_t *shape = json_object_get(json, "shape"), *data = json_object_get(json, "data");
+    const json_t *shape = json_object_get(json, "shape");
     input->n_shape = json_array_size(shape);
     input->shape = REGION_NEW(region, int64_t, input->n_shape);
-    input->contents = api_new(region, KSERVE_TYPE(infer_tensor_contents));
-    if (!input->shape || !input->contents)
+    if (!input->shape)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < input->n_shape; i++)
         input->shape[i] = json_integer_value(json_array_get(shape, i));
-    if (data && strcmp(input->datatype, "UINT8") == 0)
-        return read_pixels(data, region, input->contents);
-    return data && strcmp(input->datatype, "BYTES") == 0 ? read_base64(data, region, input->contents)
-                                                         : OFFRAMP_OK;
+    return OFFRAMP_OK;
 }
 
 static OfframpStatus read_inputs(const json_t *inputs, ProtobufCBinaryData tensors, Region *region,
@@ -148,7 +120,8 @@ static OfframpStatus read_outputs(const json_t *outputs, Region *region,
     return OFFRAMP_OK;
 }
 
-OfframpStatus infer_request_from_json(const json_t *json, ProtobufCBinaryData tensors, Region *region,
+OfframpStatus infer_request_from_json(const json_t *json, ProtobufCBinaryData data,
+                                      ProtobufCBinaryData tensors, Region *region,
                                       Inference__ModelInferRequest *request, BinaryOutputs *binary) {
     const json_t *id = json_object_get(json, "id");
     if (id && !json_is_null(id))
@@ -156,6 +129,8 @@ OfframpStatus infer_request_from_json(const json_t *json, ProtobufCBinaryData te
     *binary = json_is_true(parameter_of(json, "binary_data_output")) ? UINT32_MAX : 0;
     TRY(read_parameters(json_object_get(json, "parameters"), region, request));
     TRY(read_inputs(json_object_get(json, "inputs"), tensors, region, request));
+    if (!request->n_raw_input_contents)
+        TRY(read_data(data, region, request));
     return read_outputs(json_object_get(json, "outputs"), region, request, binary);
 }
 

@@ -55,10 +55,16 @@ static bool read_field(uint8_t **at, const uint8_t *end, uint64_t *tag, Protobuf
     return true;
 }
 
+typedef struct {
+    ProtobufCBinaryData last;
+    size_t count;
+} Files;
+
 // Copies, or with no `to` only counts, all of a message but its file. Of two files the later counts, as
 // protobuf has it. What cannot be read is copied too, for protobuf-c to refuse.
-static size_t copy_all_but(uint32_t id, uint8_t *bytes, size_t size, uint8_t *to, ProtobufCBinaryData *file) {
+static size_t copy_all_but(uint32_t id, uint8_t *bytes, size_t size, uint8_t *to, Files *files) {
     size_t copied = 0;
+    *files = (Files){0};
     for (uint8_t *at = bytes, *end = bytes + size; at < end;) {
         uint8_t *start = at;
         uint64_t tag;
@@ -66,7 +72,7 @@ static size_t copy_all_but(uint32_t id, uint8_t *bytes, size_t size, uint8_t *to
         if (!read_field(&at, end, &tag, &value)) {
             at = end;
         } else if (tag == (id << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)) {
-            *file = value;
+            *files = (Files){value, files->count + 1};
             continue;
         }
         if (to)
@@ -93,15 +99,26 @@ OfframpStatus unpack_request(ApiCall *call, const ProtobufCMessageDescriptor *ty
         body ? protobuf_c_message_descriptor_get_field_by_name(type, body) : NULL;
     if (!field || field->type != PROTOBUF_C_TYPE_BYTES)
         return unpack(call, type, bytes, size);
-    ProtobufCBinaryData file = {0};
-    const size_t rest_size = copy_all_but(field->id, bytes, size, NULL, &file);
+    Files files;
+    const size_t rest_size = copy_all_but(field->id, bytes, size, NULL, &files);
+    // KServe has a list of files, and other fields that may hold the image instead.
+    const bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+    if (is_list && files.count != 1)
+        return unpack(call, type, bytes, size);
     if (rest_size > API_PLAIN_BYTES)
         return FAIL(OFFRAMP_TOO_LARGE, "the fields beside %s have more than %d bytes", body, API_PLAIN_BYTES);
     uint8_t *rest = REGION_NEW(call->frame.region, uint8_t, rest_size);
     if (!rest)
         return FAIL_NO_MEMORY();
-    TRY(unpack(call, type, rest, copy_all_but(field->id, bytes, size, rest, &file)));
-    *(ProtobufCBinaryData *)((char *)call->request + field->offset) = file;
-    *(protobuf_c_boolean *)((char *)call->request + field->quantifier_offset) = file.data != NULL;
-    return OFFRAMP_OK;
+    TRY(unpack(call, type, rest, copy_all_but(field->id, bytes, size, rest, &files)));
+    void *value = (char *)call->request + field->offset;
+    void *quantifier = (char *)call->request + field->quantifier_offset;
+    if (!is_list) {
+        *(ProtobufCBinaryData *)value = files.last;
+        *(protobuf_c_boolean *)quantifier = files.count > 0;
+        return OFFRAMP_OK;
+    }
+    *(size_t *)quantifier = 1;
+    *(void **)value = region_copy(call->frame.region, &files.last, sizeof files.last);
+    return *(void **)value ? OFFRAMP_OK : FAIL_NO_MEMORY();
 }

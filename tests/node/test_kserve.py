@@ -138,6 +138,27 @@ def test_plain_json(node, scene, photo):
         assert outputs["scores"] == [one["score"] for one in expected["detections"]]
 
 
+def test_json_as_other_writers_lay_it_out(node, scene, photo):
+    def boxes(text):
+        reply = node.request("POST", "/v2/models/default/infer", data=text).json()
+        return np.reshape(reply["outputs"][0]["data"], (-1, 4)).tolist()
+
+    # Other members are named as the image's is, and other strings look like lists.
+    around = {"id": 'x\\", "data": [1]\\', "later": [{"data": [7]}]}
+    pixels, expected = np.asarray(scene.picture), boxes_of(node.detect(photo))
+    listed = {
+        "name": "image",
+        "note": "data",
+        "shape": pixels.shape,
+        "data": pixels.tolist(),
+        "datatype": "UINT8",
+    }
+    assert boxes(json.dumps(around | {"inputs": [listed]}, indent="\t").replace("\n", "\r\n")) == expected
+    file = {"data": [base64.encodebytes(photo).decode()], "name": "image", "datatype": "BYTES", "shape": [1]}
+    text = json.dumps({"inputs": [file]} | around, indent=1)
+    assert boxes(text.replace("/", "\\/").replace("+", "\\u002B")) == expected
+
+
 def test_binary_and_json_outputs_mix(node, photo):
     triton = Triton(node, "http")
     with triton.client:
@@ -182,7 +203,15 @@ def test_damaged_bodies(node):
         (tensor(data=[1, 2, 256]), None, 400, "255"),
         (tensor(shape=[2**32, 2**32, 3], data=[]), None, 400, "shape"),
         (tensor(datatype="BYTES", data=["?"]), None, 400, "base64"),
-        (tensor(data=[[]] * 500_000), None, 413, "binary"),
+        (tensor(data=[[]] * 500_000), None, 400, "0 values"),
+        (tensor(other=[[]] * 500_000), None, 413, "too many values"),
+        (tensor(datatype="FP32", data=[0.5, 1, 1]), None, 400, "not FP32"),
+        (tensor(datatype="BYTES", data=["AAAA", "AAAA"]), None, 400, "one string"),
+        (tensor(data=[1, 2, 3])[:-4], None, 400, "not JSON"),
+        *(
+            (tensor(data=[]).replace("[]", f"[{values}]"), None, 400, "whole numbers")
+            for values in ("1,2,3,", "1,,2,3", "1 2 3", "1,2,-3", "1,2,3.5", "[1][2,3]", '1,2,"3"', "1,2,{}")
+        ),
     ]
     for body, length, status, words in cases:
         headers = {"Inference-Header-Content-Length": length}
