@@ -154,6 +154,9 @@ static OfframpStatus serve(Service *service) {
     sigaddset(&stops, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
+    // FFmpeg would send cameras' passwords through a proxy that is meant for the internet. For rtsps it has
+    // no option against that.
+    unsetenv("http_proxy");
     signal(SIGXFSZ, SIG_IGN); // A limit on files' size then acts as a full disk does.
 
     const char *model = service->common.model;

@@ -19,7 +19,8 @@ static OfframpStatus load(const VideoLibrary **library) {
     if (!entry)
         return FAIL(OFFRAMP_UNSUPPORTED, "videos need Offramp's video module and FFmpeg's libraries: %s",
                     dlerror());
-    *library = entry(fail_set_message);
+    static const VideoHost host = {fail_set_message, decode_recognise, decode_planes};
+    *library = entry(&host);
     return OFFRAMP_OK;
 }
 

@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "engine/vision/yuv.h"
+#include "engine/vision/decode.h"
 
 enum { VIDEO_MAX_PIXELS = 8192 * 4352 };
 
@@ -69,8 +69,15 @@ typedef struct {
 // Any thread may call it.
 OfframpStatus video_library(const VideoLibrary **library);
 
-// The module's one export, named VIDEO_ENTRY. It reports failures through the program's fail_set_message.
-typedef const VideoLibrary *VideoEntry(void (*set_message)(const char *format, ...));
+// What the module uses of the program. Images are read by the engine, so that a camera's are read as any are.
+typedef struct {
+    void (*set_message)(const char *format, ...);
+    __typeof__(decode_recognise) *recognise;
+    __typeof__(decode_planes) *decode_planes;
+} VideoHost;
+
+// The module's one export, named VIDEO_ENTRY.
+typedef const VideoLibrary *VideoEntry(const VideoHost *program);
 #define VIDEO_ENTRY "offramp_video_entry"
 
 #endif

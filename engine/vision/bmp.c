@@ -140,7 +140,7 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
     return OFFRAMP_OK;
 }
 
-const Codec bmp_codec = {"BMP", probe, decode};
+const Codec bmp_codec = {"BMP", probe, .decode = decode};
 
 enum { WRAPPED_ROWS_AT = FILE_HEADER_BYTES + INFO_HEADER_BYTES + 3 * 4 };
 

@@ -63,6 +63,8 @@ static const char *describe_other(Bytes file) {
 }
 
 OfframpStatus codec_find(Bytes file, const Codec **codec) {
+    if (file.size == 0)
+        return FAIL(OFFRAMP_INVALID, "the image is empty");
     for (const Signature *known = signatures; known < signatures + COUNT_OF(signatures); known++) {
         if (file.size < known->offset + known->length ||
             memcmp(file.data + known->offset, known->magic, known->length) != 0)

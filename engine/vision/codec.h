@@ -3,7 +3,7 @@
 #define OFFRAMP_ENGINE_VISION_CODEC_H
 
 #include "base/fail.h"
-#include "engine/offramp.h"
+#include "engine/vision/yuv.h"
 
 typedef struct {
     const uint8_t *data;
@@ -15,6 +15,7 @@ typedef struct {
     int64_t width, height;
     Bytes exif;           // Empty if there is none.
     size_t scratch_bytes; // What the codec holds for the whole image, beside the pixels.
+    size_t plane_bytes;   // 0 unless it holds planes that a YuvImage can describe.
 } StoredImage;
 
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
     // Fills `pixels` with rows that have no padding, from a file that `probe` accepted. Only JPEG is
     // given a `reduction` other than 1.
     OfframpStatus (*decode)(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes);
+    // Lays out and fills such planes in `samples`.
+    OfframpStatus (*decode_planes)(Bytes file, uint8_t *samples, YuvPlane planes[3]);
 } Codec;
 
 extern const Codec jpeg_codec, png_codec, webp_codec, bmp_codec;

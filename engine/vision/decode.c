@@ -24,12 +24,10 @@ struct OfframpDecoder {
 typedef struct {
     const Codec *codec;
     OfframpImageInfo info;
-    size_t scratch_bytes;
+    size_t scratch_bytes, plane_bytes;
 } Header;
 
 static OfframpStatus probe(Bytes file, Header *header) {
-    if (file.size == 0)
-        return FAIL(OFFRAMP_INVALID, "the image is empty");
     if (file.size > IMAGE_MAX_BYTES)
         return FAIL(OFFRAMP_TOO_LARGE, "the image is larger than the limit of %d MiB", IMAGE_MAX_BYTES >> 20);
     const Codec *codec;
@@ -47,7 +45,8 @@ static OfframpStatus probe(Bytes file, Header *header) {
     *header =
         (Header){codec,
                  {codec->name, (int)(swapped ? height : width), (int)(swapped ? width : height), orientation},
-                 stored.scratch_bytes};
+                 stored.scratch_bytes,
+                 stored.plane_bytes};
     return OFFRAMP_OK;
 }
 
@@ -128,4 +127,44 @@ OfframpStatus offramp_decode(OfframpDecoder *decoder, const void *bytes, size_t 
     *image = (OfframpImage){turned ? decoder->upright.bytes : decoder->stored.bytes, width, height,
                             4 * (ptrdiff_t)width};
     return OFFRAMP_OK;
+}
+
+OfframpStatus decode_recognise(const void *bytes, size_t size) {
+    const Codec *codec;
+    return codec_find((Bytes){bytes, size}, &codec);
+}
+
+static OfframpStatus decode_through_rgb(const Codec *codec, Bytes file, uint8_t *samples, YuvImage *image) {
+    const size_t pixel_bytes = 4 * (size_t)image->width * (size_t)image->height;
+    uint8_t *pixels = malloc(pixel_bytes);
+    const OfframpStatus status = pixels ? codec->decode(file, 1, pixels, pixel_bytes) : FAIL_NO_MEMORY();
+    if (status == OFFRAMP_OK)
+        yuv_from_rgb(pixels, samples, image);
+    free(pixels);
+    return status;
+}
+
+OfframpStatus decode_planes(const void *bytes, size_t size, int most_pixels, YuvImage *image,
+                            void **samples) {
+    const Bytes file = {bytes, size};
+    Header header;
+    TRY(probe(file, &header));
+    const OfframpImageInfo info = header.info;
+    if (info.width * info.height > most_pixels)
+        return FAIL(OFFRAMP_TOO_LARGE, "the frame is %dx%d; the limit is %d megapixels", info.width,
+                    info.height, most_pixels / 1000000);
+    const bool swapped = orientation_swaps_sides(info.orientation);
+    *image = (YuvImage){.width = swapped ? info.height : info.width,
+                        .height = swapped ? info.width : info.height,
+                        .orientation = info.orientation,
+                        .matrix = YUV_BT601,
+                        .is_full_range = true};
+    if (!(*samples = malloc(header.plane_bytes ? header.plane_bytes : 3 * (size_t)info.width * info.height)))
+        return FAIL_NO_MEMORY();
+    const OfframpStatus status = header.plane_bytes
+                                     ? header.codec->decode_planes(file, *samples, image->planes)
+                                     : decode_through_rgb(header.codec, file, *samples, image);
+    if (status != OFFRAMP_OK)
+        free(*samples);
+    return status;
 }

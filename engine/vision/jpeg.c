@@ -8,6 +8,7 @@
 
 #include <jerror.h> // It needs jpeglib.h first.
 
+#include "base/numbers.h"
 #include "engine/vision/codec.h"
 
 // Each scan of a progressive file is a pass over the whole image. Encoders write about ten.
@@ -91,6 +92,26 @@ static size_t coefficient_bytes(j_decompress_ptr jpeg) {
     return blocks * sizeof(JBLOCK);
 }
 
+// libjpeg writes whole rows of blocks.
+static size_t bytes_of_plane(j_decompress_ptr jpeg, const jpeg_component_info *part) {
+    return (size_t)part->width_in_blocks * jpeg->total_iMCU_rows * part->v_samp_factor * DCTSIZE2;
+}
+
+// 0 unless the luma is whole, and both colours are halved alike, or not at all.
+static size_t plane_bytes(j_decompress_ptr jpeg) {
+    const jpeg_component_info *parts = jpeg->comp_info;
+    const int across = jpeg->max_h_samp_factor, down = jpeg->max_v_samp_factor;
+    if (jpeg->jpeg_color_space != JCS_YCbCr || parts[0].h_samp_factor != across ||
+        parts[0].v_samp_factor != down || parts[1].h_samp_factor != parts[2].h_samp_factor ||
+        parts[1].v_samp_factor != parts[2].v_samp_factor)
+        return 0;
+    const int factors[] = {across, down, parts[1].h_samp_factor, parts[1].v_samp_factor};
+    for (int i = 0; i < COUNT_OF(factors); i++)
+        if (factors[i] == 3)
+            return 0;
+    return bytes_of_plane(jpeg, &parts[0]) + 2 * bytes_of_plane(jpeg, &parts[1]);
+}
+
 static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored) {
     if (setjmp(reader->errors.exit))
         return failure(reader, file);
@@ -101,7 +122,7 @@ static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored)
         !memmem(rest->next_input_byte, rest->bytes_in_buffer, "\xFF\xD9", 2))
         return FAIL_CUT_OFF("JPEG", file);
     *stored = (StoredImage){reader->jpeg.image_width, reader->jpeg.image_height, reader->exif,
-                            coefficient_bytes(&reader->jpeg)};
+                            coefficient_bytes(&reader->jpeg), plane_bytes(&reader->jpeg)};
     return OFFRAMP_OK;
 }
 
@@ -171,7 +192,47 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
     return status;
 }
 
-const Codec jpeg_codec = {"JPEG", probe, decode};
+static void read_planes(j_decompress_ptr jpeg, uint8_t *samples, YuvPlane planes[3]) {
+    uint8_t *starts[3];
+    for (int i = 0; i < 3; i++) {
+        const jpeg_component_info *part = &jpeg->comp_info[i];
+        starts[i] = samples;
+        planes[i] = (YuvPlane){samples, (ptrdiff_t)part->width_in_blocks * DCTSIZE,
+                               __builtin_ctz(jpeg->max_h_samp_factor / part->h_samp_factor),
+                               __builtin_ctz(jpeg->max_v_samp_factor / part->v_samp_factor)};
+        samples += bytes_of_plane(jpeg, part);
+    }
+    const int band = jpeg->max_v_samp_factor * DCTSIZE;
+    JSAMPROW rows[3][MAX_SAMP_FACTOR * DCTSIZE];
+    while (jpeg->output_scanline < jpeg->output_height) {
+        for (int i = 0; i < 3; i++)
+            for (int y = 0; y < band >> planes[i].shift_y; y++)
+                rows[i][y] =
+                    starts[i] + ((jpeg->output_scanline >> planes[i].shift_y) + y) * planes[i].stride;
+        jpeg_read_raw_data(jpeg, (JSAMPARRAY[]){rows[0], rows[1], rows[2]}, band);
+    }
+}
+
+static OfframpStatus decode_planes_with(Reader *reader, Bytes file, uint8_t *samples, YuvPlane planes[3]) {
+    if (setjmp(reader->errors.exit))
+        return failure(reader, file);
+    read_header(reader, file);
+    reader->jpeg.raw_data_out = TRUE;
+    reader->jpeg.progress = &reader->progress;
+    jpeg_start_decompress(&reader->jpeg);
+    read_planes(&reader->jpeg, samples, planes);
+    return OFFRAMP_OK;
+}
+
+static OfframpStatus decode_planes(Bytes file, uint8_t *samples, YuvPlane planes[3]) {
+    Reader reader = {.progress.progress_monitor = limit_scans};
+    reader.jpeg.err = catch_errors(&reader.errors);
+    const OfframpStatus status = decode_planes_with(&reader, file, samples, planes);
+    jpeg_destroy_decompress(&reader.jpeg);
+    return status;
+}
+
+const Codec jpeg_codec = {"JPEG", probe, decode, decode_planes};
 
 static OfframpStatus write_with(j_compress_ptr jpeg, const OfframpImage *image, FILE *file) {
     if (setjmp(((Errors *)jpeg->err)->exit))

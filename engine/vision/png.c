@@ -46,4 +46,4 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
                  : OFFRAMP_OK;
 }
 
-const Codec png_codec = {"PNG", probe, decode};
+const Codec png_codec = {"PNG", probe, .decode = decode};

@@ -29,7 +29,7 @@ static OfframpStatus probe(Bytes file, StoredImage *stored) {
     // Lossless coding goes through a whole image of its own, and so may a lossy file's alpha plane.
     const size_t held = (features.format == LOSSY ? 0 : 4) + (features.has_alpha ? 5 : 0);
     *stored = (StoredImage){features.width, features.height, find_exif(file),
-                            held * (size_t)features.width * (size_t)features.height};
+                            .scratch_bytes = held * (size_t)features.width * (size_t)features.height};
     return OFFRAMP_OK;
 }
 
@@ -42,4 +42,4 @@ static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t p
     return OFFRAMP_OK;
 }
 
-const Codec webp_codec = {"WebP", probe, decode};
+const Codec webp_codec = {"WebP", probe, .decode = decode};

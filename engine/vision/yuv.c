@@ -196,6 +196,19 @@ static Colours colours_of(const YuvImage *image) {
                      .blue_u = blue_u};
 }
 
+void yuv_from_rgb(const uint8_t *pixels, uint8_t *samples, YuvImage *image) {
+    const size_t count = (size_t)image->width * (size_t)image->height;
+    for (size_t i = 0; i < count; i++, pixels += 4) {
+        const float red = pixels[0], green = pixels[1], blue = pixels[2];
+        const float luma = 0.299f * red + 0.587f * green + 0.114f * blue;
+        samples[i] = (uint8_t)to_byte(luma + 0.5f);
+        samples[count + i] = (uint8_t)to_byte((blue - luma) / 1.772f + 128.5f);
+        samples[2 * count + i] = (uint8_t)to_byte((red - luma) / 1.402f + 128.5f);
+    }
+    for (int i = 0; i < 3; i++)
+        image->planes[i] = (YuvPlane){samples + i * count, .stride = image->width};
+}
+
 void yuv_scale(const YuvImage *from, uint8_t *to, ptrdiff_t stride, int width, int height) {
     uint8_t *origin = to;
     ptrdiff_t right = 4, down = stride;

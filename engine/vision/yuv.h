@@ -33,6 +33,10 @@ YuvImage yuv_crop(const YuvImage *image, int x, int y, int width, int height);
 // Gives the image its own copy of the samples that show.
 OfframpStatus yuv_keep(YuvImage *image, Region *region);
 
+// Fills the planes of an image whose size is set, as full-range BT.601 with three of `samples` a pixel.
+// `pixels` has four bytes for each, and no padding.
+void yuv_from_rgb(const uint8_t *pixels, uint8_t *samples, YuvImage *image);
+
 // As image_scale does, but it also turns the image upright and into RGB, in the same pass.
 void yuv_scale(const YuvImage *from, uint8_t *to, ptrdiff_t stride, int width, int height);
 

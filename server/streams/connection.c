@@ -103,7 +103,8 @@ static OfframpStatus play_watched(Connection *connection, Played *played) {
 
     if (atomic_load(&connection->is_undecodable) || (connection->backlog.frames == 0 && played->is_whole)) {
         played->is_whole = false;
-        return FAIL(OFFRAMP_INVALID, "no frame can be decoded");
+        return FAIL(OFFRAMP_INVALID, "no frame can be decoded%s%s", *connection->damage ? ": " : "",
+                    connection->damage);
     }
     if (status == OFFRAMP_CANCELLED)
         return FAIL(status, "no frame came for %g s", stream->plan.stall_ms * 1e-3);

@@ -14,6 +14,7 @@ typedef struct {
     VideoInfo info;
     double give_up_at;
     atomic_bool is_undecodable;
+    char damage[160]; // Why a packet last failed to decode. The watcher writes it.
 
     // The stream's lock guards the rest.
     pthread_cond_t changed;

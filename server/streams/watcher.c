@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -41,7 +42,8 @@ typedef struct {
 static void decode_packet(Watcher *watcher, const VideoPacket *packet) {
     const VideoLibrary *video = watcher->stream->video;
     VideoDecoder *decoder = watcher->connection->decoder;
-    video->send(decoder, packet);
+    if (video->send(decoder, packet) != OFFRAMP_OK)
+        snprintf(watcher->connection->damage, sizeof watcher->connection->damage, "%s", offramp_error());
     for (VideoPicture *picture; video->receive(decoder, &picture) == OFFRAMP_OK && picture;) {
         watcher->needs_every_packet |= watcher->awaits_picture && !picture->is_intra;
         watcher->awaits_picture = false;

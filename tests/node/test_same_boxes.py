@@ -11,7 +11,8 @@ import onnx
 import pytest
 import squares
 from ballasted import with_ballast, with_profile
-from client import BEST, Client, encoded
+from cameras.simulated import MjpegCamera
+from client import BEST, Client, encoded, eventually
 from frames import JPEG, WRITERS, impostors
 from interfaces import GRPCURL, RefusedError, from_json, output_of
 from layouts import write
@@ -19,6 +20,7 @@ from PIL import ExifTags, Image, ImageOps
 from programs import BUILD, ROOT, offramp, replies, report
 from rpc import grpc_address
 from test_offload import connect, hold_back, started
+from watching import put, results
 
 pytestmark = pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 needs_grpcurl = pytest.mark.skipif(
@@ -144,6 +146,20 @@ def test_a_node_says_what_came_in_place_of_an_image(node, refused, detect):
     for data, words in refused:
         with pytest.raises(RefusedError, match=words):
             detect(node, data)
+
+
+@pytest.mark.parametrize("path", ["/video", "/now.jpg"])
+def test_a_stream_gives_them(node, frames, path):
+    found = {}
+    with MjpegCamera(lambda: None, fps=200) as camera:
+        for number, (kind, frame) in enumerate(frames.items()):
+            camera.capture = lambda frame=frame: frame.data
+            camera.pages["/now.jpg"] = (200, {"Content-Type": "image/jpeg"}, frame.data)
+            name = f"{path[1:]}{number}"
+            put(node, name, url=camera.url + path)
+            found[kind] = from_json(eventually(lambda name=name: results(node, name))[0])
+            node.call("DELETE", f"/v1/streams/{name}")
+    assert_same(frames, found)
 
 
 def test_the_command_line_gives_them(model, folder, frames):

@@ -3,23 +3,19 @@
 import io
 import json
 import signal
-import ssl
-import subprocess
 import time
 
 import numpy as np
 import pytest
 import squares
-from cameras.simulated import MEDIAMTX, PASSWORD, MjpegCamera, RtspCamera
+from cameras.simulated import PASSWORD, MjpegCamera, RtspCamera
 from client import Client, encoded, eventually, refusal
 from offramp_cli import OfframpError
 from PIL import Image
 from videos import boxes_in, boxes_of, film, zoomed
+from watching import needs_mediamtx, next_result, put, results, until
 
 SCENES = [squares.scene(seed) for seed in range(25)]
-needs_mediamtx = pytest.mark.skipif(
-    not MEDIAMTX, reason="scripts/install-mediamtx has not installed mediamtx"
-)
 
 
 @pytest.fixture(scope="module")
@@ -40,25 +36,6 @@ def camera(scene):
     jpeg = encoded(zoomed(scene), "JPEG", quality=95)
     with MjpegCamera(lambda: jpeg) as started:
         yield started
-
-
-def put(node, name="yard", **settings):
-    return node.call("PUT", f"/v1/streams/{name}", settings)
-
-
-def until(node, condition, name="yard"):
-    return eventually(lambda: condition(stream := node.call("GET", f"/v1/streams/{name}")) and stream)
-
-
-def results(node, name="yard"):
-    return node.call("GET", f"/v1/results?source={name}&limit=1000")["results"]
-
-
-def next_result(node, name="yard"):
-    """Of a frame that came after this call."""
-    answered = node.call("GET", f"/v1/streams/{name}")["answered"]
-    until(node, lambda stream: stream["answered"] >= answered + 3, name)
-    return max(results(node, name), key=lambda result: result["id"])
 
 
 @needs_mediamtx
@@ -204,7 +181,7 @@ def test_a_stall_reconnects_and_a_new_size_is_followed(node, camera, scene):
     )
 
     camera.capture = lambda: b"\xff\xd8 these are no pixels \xff\xd9"
-    until(node, lambda stream: stream.get("error") == "no frame can be decoded")
+    until(node, lambda stream: stream.get("error", "").startswith("no frame can be decoded: the JPEG"))
 
 
 def test_an_h264_video_may_change_its_size(node, tmp_path, scene):
@@ -262,23 +239,6 @@ def test_neither_a_redirect_nor_a_playlist_opens_anything_else(node, camera, cli
         put(node, name, url=f"{camera.url}/{name}")
         assert until(node, lambda stream: stream["state"] == "retrying", name)["frames"] == 0
     assert "/part.ts" not in camera.requests
-
-
-def test_https_checks_the_certificate_and_no_proxy_is_used(model, camera, tmp_path):
-    pem = tmp_path / "camera.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=127.0.0.1"
-    subprocess.run([*make.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
-    secure = MjpegCamera(camera.capture)
-    secure.socket = context.wrap_socket(secure.socket, server_side=True)
-    with secure, Client("--model", model, variables={"http_proxy": camera.url, "no_proxy": ""}) as node:
-        put(node, url=secure.url.replace("http", "https"))
-        assert "certificate" in until(node, lambda stream: "error" in stream)["error"]
-        assert secure.requests == []
-        put(node, url=secure.url.replace("http", "https"), trust_any_certificate=True)
-        until(node, lambda stream: stream["answered"])
-    assert camera.requests == []
 
 
 def test_secrets_are_never_shown_and_need_not_be_sent_again(model, camera):

@@ -10,7 +10,7 @@ import pytest
 import squares
 from PIL import Image
 from programs import BUILD, offramp, refusal, replies, report
-from videos import boxes_in, boxes_of, film, first_frame, zoomed
+from videos import HEVC, boxes_in, boxes_of, film, first_frame, zoomed
 
 BEST = "exit2-128-fp32"
 SCENES = [squares.scene(seed) for seed in range(12)]
@@ -62,6 +62,10 @@ def test_videos_and_images_mix_and_a_video_needs_no_extension(detector, clip, tm
         ("709.mp4", "-vf scale=out_color_matrix=bt709 -colorspace bt709 -pix_fmt yuv420p"),
         ("709-full.mkv", "-vf scale=out_color_matrix=bt709:out_range=pc -colorspace bt709 -pix_fmt yuvj420p"),
         ("2020-deep.mkv", "-vf scale=out_color_matrix=bt2020 -colorspace bt2020nc -pix_fmt yuv420p10le"),
+        ("deep-full.mkv", "-vf scale=out_range=pc -color_range pc -pix_fmt yuv420p10le"),
+        ("full.webm", "-vf scale=out_range=pc -color_range pc -pix_fmt yuv420p -deadline realtime -crf 4"),
+        ("full.y4m", "-pix_fmt yuvj420p"),
+        ("interleaved.avi", "-c:v rawvideo -pix_fmt nv12"),
         ("422.avi", "-c:v mjpeg -q:v 2 -pix_fmt yuvj422p"),
         ("rgb.mov", "-c:v png"),
         ("packed.avi", "-c:v rawvideo -pix_fmt yuyv422"),
@@ -103,6 +107,45 @@ def test_a_turned_video_is_upright_as_ffmpeg_shows_it(detector, tmp_path, turn):
     assert (ours["width"], ours["height"]) == (theirs["width"], theirs["height"])
     assert boxes_in(ours) == boxes_in(theirs) != boxes_of(SCENES[1])
     assert len(boxes_in(ours)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("wide-pixels.mp4", "-vf setsar=2 -crf 12"),
+        ("interlaced.ts", "-flags +ildct+ilme -crf 12"),
+        ("uneven-times.mkv", "-vf setpts=N*N*N -fps_mode vfr -crf 12"),
+        (
+            "deep.mp4",
+            f"{HEVC} -pix_fmt yuv420p10le",
+        ),
+    ],
+)
+def test_each_stored_frame_gives_boxes_in_its_stored_pixels(detector, tmp_path, name, options):
+    video = film(tmp_path / name, [zoomed(scene) for scene in SCENES], options)
+    lines = replies("detect", video, "--model", detector)
+    assert [boxes_in(line) for line in lines] == [boxes_of(scene) for scene in SCENES]
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv420p10le", "yuv410p", "bgr0"])
+def test_sides_may_be_odd(detector, tmp_path, pixels):
+    video = film(tmp_path / "odd.mkv", [PATCHES.crop((0, 0, 87, 55))] * 2, f"-c:v ffv1 -pix_fmt {pixels}")
+    picture = drawn(detector, video)
+    assert picture.size == (87, 55)
+    assert np.abs(patches_of(picture) - COLOURS).max() <= 5
+
+
+def test_size_and_depth_may_change_within_a_video(detector, tmp_path):
+    changes = [(1, "yuv420p"), (3, "yuv420p10le"), (2, "yuv444p10le"), (2, "yuv420p")]
+    with (tmp_path / "all.h264").open("wb") as video:
+        for scene, (zoom, pixels) in zip(SCENES, changes, strict=False):
+            video.write(
+                film(tmp_path / "a.h264", [zoomed(scene, zoom)] * 3, f"-pix_fmt {pixels}").read_bytes()
+            )
+    lines = replies("detect", tmp_path / "all.h264", "--model", detector)
+    assert [boxes_in(line) for line in lines] == [
+        boxes_of(scene, zoom) for scene, (zoom, _) in zip(SCENES, changes, strict=False) for _ in range(3)
+    ]
 
 
 def test_a_video_that_is_cut_off_gives_its_frames_and_says_so(detector, clip, tmp_path):

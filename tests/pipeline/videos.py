@@ -9,6 +9,7 @@ from cameras.simulated import FFMPEG
 from PIL import Image
 
 ZOOM = 2
+HEVC = "-c:v libx265 -preset ultrafast -x265-params log-level=none:pools=none"
 
 
 def film(path, pictures, options="-pix_fmt yuv420p -crf 12", fps=25):

@@ -1,8 +1,10 @@
 // From a file or a camera to packets.
 #include <libavutil/avstring.h>
+#include <libavutil/opt.h>
+#include <libavutil/time.h>
 #include <sys/stat.h>
 
-#include "video/module/module.h"
+#include "video/module/stills.h"
 
 // No playlist is among these, nor anything else that names other files or hosts.
 #define CONTAINERS                                                                                           \
@@ -11,17 +13,27 @@
 // For a video that states no times, as FFmpeg assumes.
 #define USUAL_FRAME_MS 40.0
 
+enum { GOODBYE_MICROSECONDS = 200000, PEEK_BYTES = 256, LIVE_PROBE_BYTES = 128 << 10 };
+// FFmpeg lists every frame of a live MP4 for as long as it is open. This many take some 10 MB.
+enum { MOST_LISTED_FRAMES = 1 << 18 };
+
 struct VideoInput {
     VideoRequest request;
-    AVFormatContext *format;
+    bool is_recording;
+    AVIOContext *body;       // Over HTTP.
+    AVFormatContext *format; // NULL if the body is of `stills`.
     AVStream *stream;
+    Stills stills;
     double frame_ms, next_time_ms;
     int64_t packets;
+    int64_t closed_by; // 0 until it is closing.
 };
 
 static int is_interrupted(void *context) {
-    const VideoRequest *request = context;
-    return request->should_stop && request->should_stop(request->context);
+    const VideoInput *input = context;
+    if (input->closed_by)
+        return av_gettime_relative() > input->closed_by;
+    return input->request.should_stop && input->request.should_stop(input->request.context);
 }
 
 static int set_options(const VideoRequest *request, AVDictionary **options) {
@@ -31,15 +43,26 @@ static int set_options(const VideoRequest *request, AVDictionary **options) {
         [VIDEO_RTSP] = "protocol_whitelist=tcp,tls,udp,rtp;format_whitelist=rtsp;rtsp_flags=prefer_tcp;"
                        "allowed_media_types=video",
     };
-    int code = av_dict_parse_string(options, by_protocol[request->protocol], "=", ";", 0);
+    const int code = av_dict_parse_string(options, by_protocol[request->protocol], "=", ";", 0);
     if (code < 0 || request->protocol != VIDEO_HTTP)
         return code;
-    // A proxy from the environment is for the internet, and would be sent the camera's password.
-    code = av_dict_set(options, "http_proxy", "", 0);
-    return code < 0 ? code : av_dict_set_int(options, "tls_verify", !request->trusts_any_certificate, 0);
+    // With no file named, each connection reads all of the system's certificates, even to check none.
+    return request->trusts_any_certificate ? av_dict_set(options, "ca_file", "/dev/null", 0)
+                                           : av_dict_set(options, "tls_verify", "1", 0);
 }
 
-static int open_format(VideoInput *input) {
+static int open_body(VideoInput *input) {
+    AVDictionary *options = NULL;
+    int code = set_options(&input->request, &options);
+    if (code >= 0)
+        code = avio_open2(&input->body, input->request.location, AVIO_FLAG_READ,
+                          &(AVIOInterruptCB){is_interrupted, input}, &options);
+    av_dict_free(&options);
+    return code;
+}
+
+// With no `container`, FFmpeg tells it.
+static int open_format(VideoInput *input, const AVInputFormat *container) {
     const VideoRequest *request = &input->request;
     // Without the prefix, a colon in a file's name would be taken for a protocol's.
     char *url = av_asprintf("%s%s", request->protocol == VIDEO_FILE ? "file:" : "", request->location);
@@ -47,8 +70,9 @@ static int open_format(VideoInput *input) {
     int code =
         url && (input->format = avformat_alloc_context()) ? set_options(request, &options) : AVERROR(ENOMEM);
     if (code >= 0) {
-        input->format->interrupt_callback = (AVIOInterruptCB){is_interrupted, &input->request};
-        code = avformat_open_input(&input->format, url, NULL, &options);
+        input->format->interrupt_callback = (AVIOInterruptCB){is_interrupted, input};
+        input->format->pb = input->body;
+        code = avformat_open_input(&input->format, url, container, &options);
     }
     av_dict_free(&options);
     av_free(url);
@@ -93,24 +117,17 @@ static int probe_streams(AVFormatContext *format) {
     return code;
 }
 
-static OfframpStatus start(VideoInput *input, VideoInfo *info) {
-    // Nothing could interrupt a wait for a pipe or a device.
-    struct stat file;
-    if (input->request.protocol == VIDEO_FILE && stat(input->request.location, &file) == 0 &&
-        !S_ISREG(file.st_mode))
-        return FAIL(OFFRAMP_UNSUPPORTED, "a video must be a regular file");
-    int code = open_format(input);
+static OfframpStatus start_video(VideoInput *input, const AVInputFormat *container) {
+    int code = open_format(input, container);
     if (code < 0)
         return explain_opening(&input->request, code);
     AVFormatContext *format = input->format;
-    // Some MJPEG cameras state a length, and never reach it.
-    const bool has_end =
-        format->pb && avio_size(format->pb) > 0 && strcmp(format->iformat->name, "mpjpeg") != 0;
-    info->is_recording = input->request.protocol == VIDEO_FILE || has_end;
+    input->is_recording =
+        input->request.protocol == VIDEO_FILE || (input->body && avio_size(input->body) > 0);
     // Probing holds frames back, for seconds if it is let. Most cameras have said all that is needed by now.
-    if (!info->is_recording)
+    if (!input->is_recording)
         format->max_analyze_duration = AV_TIME_BASE / 2;
-    if ((info->is_recording || !find_video(format)) && (code = probe_streams(format)) < 0)
+    if ((input->is_recording || !find_video(format)) && (code = probe_streams(format)) < 0)
         return explain_opening(&input->request, code);
     if (!(input->stream = find_video(format)))
         return FAIL(OFFRAMP_UNSUPPORTED, "it has no video track");
@@ -119,8 +136,48 @@ static OfframpStatus start(VideoInput *input, VideoInfo *info) {
             format->streams[i]->discard = AVDISCARD_ALL;
     const AVRational rate = av_guess_frame_rate(format, input->stream, NULL);
     input->frame_ms = rate.num > 0 && rate.den > 0 ? 1e3 / av_q2d(rate) : USUAL_FRAME_MS;
-    info->codec = avcodec_get_name(input->stream->codecpar->codec_id);
     return OFFRAMP_OK;
+}
+
+static bool has_type(AVIOContext *body, const char *prefix) {
+    uint8_t *type = NULL;
+    av_opt_get(body, "mime_type", AV_OPT_SEARCH_CHILDREN, &type);
+    const bool has = type && av_stristart((const char *)type, prefix, NULL);
+    av_free(type);
+    return has;
+}
+
+// The reply is told by its content. By its name, FFmpeg would take /snapshot.jpg for a series of files.
+static OfframpStatus start_http(VideoInput *input) {
+    const int code = open_body(input);
+    if (code < 0)
+        return explain_opening(&input->request, code);
+    AVIOContext *body = input->body;
+    const AVInputFormat *container = NULL;
+    const bool is_multipart = has_type(body, "multipart/");
+    if (!is_multipart) // What cannot be told may still be an image, or a page that says what is wrong.
+        av_probe_input_buffer2(body, &container, "", NULL, 0, avio_size(body) > 0 ? 0 : LIVE_PROBE_BYTES);
+    if ((input->stills.is_multipart = is_multipart || container == av_find_input_format("mpjpeg")))
+        return OFFRAMP_OK;
+    if (container && av_match_list(container->name, CONTAINERS, ',') > 0 && !has_type(body, "image/"))
+        return start_video(input, container);
+    // Probing has left these in the buffer.
+    uint8_t first[PEEK_BYTES];
+    const int count = avio_read_partial(body, first, sizeof first);
+    avio_seek(body, 0, SEEK_SET);
+    input->is_recording = true;
+    return host->recognise(first, count > 0 ? count : 0);
+}
+
+static OfframpStatus start(VideoInput *input) {
+    if (input->request.protocol == VIDEO_HTTP)
+        return start_http(input);
+    // Nothing could interrupt a wait for a pipe or a device.
+    struct stat file;
+    if (input->request.protocol == VIDEO_FILE && stat(input->request.location, &file) == 0 &&
+        !S_ISREG(file.st_mode))
+        return FAIL(OFFRAMP_UNSUPPORTED, "a video must be a regular file");
+    return start_video(input, NULL);
 }
 
 OfframpStatus input_open(const VideoRequest *request, VideoInput **input, VideoDecoder **decoder,
@@ -129,24 +186,32 @@ OfframpStatus input_open(const VideoRequest *request, VideoInput **input, VideoD
     if (!opened)
         return FAIL_NO_MEMORY();
     opened->request = *request;
-    OfframpStatus status = start(opened, info);
+    OfframpStatus status = start(opened);
     if (status == OFFRAMP_OK)
         status = decoder_open(opened->stream, request, decoder);
-    if (status == OFFRAMP_OK)
-        *input = opened;
-    else
+    if (status != OFFRAMP_OK) {
         input_close(opened);
-    return status;
+        return status;
+    }
+    *info =
+        (VideoInfo){avcodec_get_name(opened->stream ? opened->stream->codecpar->codec_id : AV_CODEC_ID_MJPEG),
+                    opened->is_recording};
+    *input = opened;
+    return OFFRAMP_OK;
 }
 
 void input_close(VideoInput *input) {
-    if (input)
-        avformat_close_input(&input->format);
+    if (!input)
+        return;
+    // An interrupted input could not send RTSP's TEARDOWN, and a camera would keep one of its few sessions.
+    input->closed_by = av_gettime_relative() + GOODBYE_MICROSECONDS;
+    avformat_close_input(&input->format);
+    avio_closep(&input->body);
     av_free(input);
 }
 
 static VideoPacket describe(VideoInput *input, const AVPacket *data) {
-    const double time_ms = data->dts == AV_NOPTS_VALUE
+    const double time_ms = !input->stream || data->dts == AV_NOPTS_VALUE
                                ? input->next_time_ms
                                : (double)data->dts * av_q2d(input->stream->time_base) * 1e3;
     input->next_time_ms = time_ms + input->frame_ms;
@@ -156,33 +221,46 @@ static VideoPacket describe(VideoInput *input, const AVPacket *data) {
 }
 
 static OfframpStatus explain_end(VideoInput *input, int code) {
-    if (is_interrupted(&input->request))
+    if (is_interrupted(input))
         return fail_with_code(AVERROR_EXIT);
+    if (code == AVERROR(EIO) && input->request.protocol != VIDEO_FILE)
+        return FAIL(OFFRAMP_SYSTEM, "the connection broke off");
     if (code != AVERROR_EOF)
         return fail_with_code(code);
-    const int listed = avformat_index_get_entries_count(input->stream);
+    const int listed =
+        input->stream && input->is_recording ? avformat_index_get_entries_count(input->stream) : 0;
     if (input->packets < listed)
         return FAIL(OFFRAMP_INVALID, "the video is cut off after %" PRId64 " of its %d frames",
                     input->packets, listed);
     return OFFRAMP_OK;
 }
 
+// A camera that sends other tracks alone never makes FFmpeg wait, so it would never ask whether to stop.
+static int read_next(VideoInput *input, AVPacket *data) {
+    for (; !is_interrupted(input); av_packet_unref(data)) {
+        const int code = input->format ? av_read_frame(input->format, data)
+                                       : stills_read(&input->stills, input->body, data);
+        const bool is_ours = !input->stream || data->stream_index == input->stream->index;
+        if (code < 0 ? code != AVERROR(EAGAIN) : is_ours && data->size > 0)
+            return code;
+    }
+    return AVERROR_EXIT;
+}
+
 OfframpStatus input_read(VideoInput *input, VideoPacket **packet) {
     *packet = NULL;
+    if (input->stream && !input->is_recording &&
+        avformat_index_get_entries_count(input->stream) > MOST_LISTED_FRAMES)
+        return FAIL(OFFRAMP_TOO_LARGE, "a live MP4 is opened again every %d frames, to bound its memory",
+                    MOST_LISTED_FRAMES);
     Packet *read = av_mallocz(sizeof *read);
     if (!read || !(read->data = av_packet_alloc())) {
         av_free(read);
         return FAIL_NO_MEMORY();
     }
-    int code;
-    do {
-        av_packet_unref(read->data);
-        // A camera that sends other tracks alone never makes FFmpeg wait, so it would never ask.
-        code = is_interrupted(&input->request) ? AVERROR_EXIT : av_read_frame(input->format, read->data);
-    } while (code == AVERROR(EAGAIN) ||
-             (code >= 0 && (read->data->stream_index != input->stream->index || read->data->size == 0)));
+    const int code = read_next(input, read->data);
     // An interrupted read still gives the frame that the parser was holding.
-    if (code < 0 || is_interrupted(&input->request)) {
+    if (code < 0 || is_interrupted(input)) {
         packet_free(&read->packet);
         return explain_end(input, code);
     }

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-static void (*set_programs_message)(const char *format, ...);
+const VideoHost *host;
 
 void fail_set_message(const char *format, ...) {
     char message[512];
@@ -10,7 +10,7 @@ void fail_set_message(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    set_programs_message("%s", message);
+    host->set_message("%s", message);
 }
 
 OfframpStatus fail_with_code(int code) {
@@ -28,6 +28,8 @@ OfframpStatus fail_with_code(int code) {
         return FAIL(OFFRAMP_INVALID, "the video is damaged");
     case AVERROR_EOF:
         return FAIL(OFFRAMP_INVALID, "the video breaks off");
+    case AVERROR(EFBIG):
+        return FAIL(OFFRAMP_TOO_LARGE, "a frame is larger than the limit of %d MiB", IMAGE_MAX_BYTES >> 20);
     default:
         return FAIL(OFFRAMP_SYSTEM, "%s", av_err2str(code));
     }
@@ -35,11 +37,11 @@ OfframpStatus fail_with_code(int code) {
 
 __attribute__((visibility("default"))) VideoEntry offramp_video_entry;
 
-const VideoLibrary *offramp_video_entry(void (*set_message)(const char *format, ...)) {
+const VideoLibrary *offramp_video_entry(const VideoHost *program) {
     static const VideoLibrary library = {input_open,      input_close,   decoder_close,
                                          input_read,      packet_free,   decoder_send,
                                          decoder_receive, decoder_reset, picture_free};
-    set_programs_message = set_message;
+    host = program;
     // FFmpeg's log has URLs with their passwords.
     av_log_set_level(AV_LOG_QUIET);
     avformat_network_init();
