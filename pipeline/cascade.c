@@ -3,19 +3,10 @@
 #include "base/fail.h"
 
 static OfframpStatus gmacs_through(CascadeWalk *walk, const Frame *frame, int stage, double *gmacs) {
-    const PipelineModel *model = walk->model;
-    // A classifier fills its input, whatever the frame's shape.
-    const bool fills = model->info->task == OFFRAMP_CLASSIFIER;
-    const int width = fills ? 1 : frame->info.width, height = fills ? 1 : frame->info.height;
-    KnownCost *known = &walk->costs[model->z.rows[walk->row].cascade - 1][stage];
-    if (known->width != width || known->height != height) {
-        OfframpCost cost;
-        TRY(pipeline_model_cost_of_stages(model, tradeoffs_cascade(&model->z, walk->row)->stages, stage + 1,
-                                          width, height, &cost));
-        *known = (KnownCost){width, height, (double)cost.macs * 1e-9};
-    }
-    *gmacs = known->gmacs;
-    return OFFRAMP_OK;
+    const Tradeoffs *z = &walk->model->z;
+    return known_cost_gmacs(&walk->costs[z->rows[walk->row].cascade - 1][stage], walk->model,
+                            tradeoffs_cascade(z, walk->row)->stages, stage + 1, frame->info.width,
+                            frame->info.height, gmacs);
 }
 
 static bool tell_progress(void *context, float stage_progress) {

@@ -2,13 +2,8 @@
 #ifndef OFFRAMP_PIPELINE_CASCADE_H
 #define OFFRAMP_PIPELINE_CASCADE_H
 
+#include "pipeline/known_cost.h"
 #include "pipeline/worker.h"
-
-// Working out a cost walks the graph, and a camera keeps its shape.
-typedef struct {
-    int width, height;
-    double gmacs;
-} KnownCost;
 
 // Part of a worker. It is ready when it has its model and is otherwise zeroed.
 typedef struct {

@@ -10,7 +10,6 @@
 #include "engine/vision/decode.h"
 #include "pipeline/cascade.h"
 #include "pipeline/evidence.h"
-#include "pipeline/sample.h"
 
 struct PipelineWorker {
     const PipelineModel *model;
@@ -63,17 +62,8 @@ void pipeline_worker_trim(PipelineWorker *worker) {
 }
 
 static OfframpStatus row_gmacs(PipelineWorker *worker, int row, double *gmacs) {
-    // A classifier fills its input, whatever the frame's shape.
-    const bool fills = worker->model->info->task == OFFRAMP_CLASSIFIER;
-    const int width = fills ? 1 : worker->image.width, height = fills ? 1 : worker->image.height;
-    KnownCost *known = &worker->costs[row];
-    if (known->width != width || known->height != height) {
-        OfframpCost cost;
-        TRY(pipeline_model_cost(worker->model, row, width, height, &cost));
-        *known = (KnownCost){width, height, (double)cost.macs * 1e-9};
-    }
-    *gmacs = known->gmacs;
-    return OFFRAMP_OK;
+    return known_cost_gmacs(&worker->costs[row], worker->model, &(Stage){.row = row}, 1, worker->image.width,
+                            worker->image.height, gmacs);
 }
 
 static OfframpStatus decode_for(PipelineWorker *worker, int size) {
@@ -228,22 +218,4 @@ int pipeline_passed_exit(const PipelineWorker *worker) {
             return row;
     }
     return NO_ROW;
-}
-
-OfframpStatus pipeline_time_row(PipelineWorker *worker, int row, int runs, double *ms) {
-    size_t size;
-    const void *bytes = sample_photo(&size);
-    Frame frame;
-    TRY(frame_probe(bytes, size, &frame));
-    const PipelineRun run = {.row = row, .min_score = DEFAULT_MIN_SCORE};
-    PipelineAnswer answer;
-    TRY(pipeline_run(worker, &frame, &run, &answer));
-    double least = answer.run_ms;
-    for (int i = 0; i < runs; i++) {
-        worker->input.size = 0;
-        TRY(pipeline_run_again(worker, &run, &answer));
-        least = fmin(least, answer.run_ms);
-    }
-    *ms = answer.gmacs > 0 ? least * worker->model->z.rows[row].gmacs / answer.gmacs : least;
-    return OFFRAMP_OK;
 }

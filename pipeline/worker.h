@@ -54,8 +54,4 @@ OfframpStatus pipeline_run_again(PipelineWorker *worker, const PipelineRun *run,
 // is left for pipeline_run_again to compute, and nothing if it is a stage that a cascade had finished.
 int pipeline_passed_exit(const PipelineWorker *worker);
 
-// Times a row from pixels to boxes on the calling thread: the least of `runs` runs on the sample photo, after
-// one that plans and packs, scaled to the row's mean GMAC.
-OfframpStatus pipeline_time_row(PipelineWorker *worker, int row, int runs, double *ms);
-
 #endif
