@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,12 @@ PROGRAM = Path(os.environ.get("OFFRAMP_BUILD", ROOT / "build")).resolve() / "bin
 
 class OfframpError(Exception):
     """The program failed, and this is what it said."""
+
+
+def children_seconds() -> float:
+    """The CPU time of every process that this one has waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run(*arguments: object, environment: Mapping[str, str] | None = None) -> str:

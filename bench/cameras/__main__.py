@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from offramp_cli import ROOT
+from printing import report_failure_of
 
 from . import capacity, freshness
 from .simulated import MEDIAMTX
@@ -42,4 +43,4 @@ def main() -> None:
             freshness.measure(arguments.model, Path(folder), arguments.seconds)
 
 
-main()
+report_failure_of(main)

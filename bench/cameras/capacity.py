@@ -3,11 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from load.node import Node
+from printing import print_headings, print_row
 
 from . import footage
 from .simulated import RtspCamera
@@ -34,24 +35,12 @@ def results_between(node: Node, first_id: int, last_id: int) -> list[dict[str, A
     return results
 
 
-def receiving_seconds(node: Node) -> float:
-    """The CPU time of the threads that drain cameras."""
-    threads = Path(f"/proc/{node.process.pid}/task").iterdir()
-    nanoseconds = 0
-    for thread in threads:
-        # A thread that served a request may be gone by now.
-        with suppress(OSError):
-            if (thread / "comm").read_text() == "camera-receive\n":
-                nanoseconds += int((thread / "schedstat").read_text().split()[0])
-    return nanoseconds * 1e-9
-
-
 def measure_step(node: Node, seconds: float) -> bool:
     """Prints a row, and returns whether every camera was carried."""
     before, cpu_before, started = streams_of(node), node.cpu_seconds(), time.monotonic()
-    receiving = -receiving_seconds(node)
+    receiving = -node.thread_seconds("camera-receive")
     time.sleep(seconds)
-    receiving += receiving_seconds(node)
+    receiving += node.thread_seconds("camera-receive")
     after, cpu_seconds = streams_of(node), node.cpu_seconds() - cpu_before
     seconds = time.monotonic() - started
 
@@ -72,7 +61,7 @@ def measure_step(node: Node, seconds: float) -> bool:
         *(f"{share:.0%}" for share in shares),
         f"{node.resident_megabytes():.0f}",
     ]
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print_row(*cells)
     return slowest >= CARRIED_SHARE * WANTED_FPS
 
 
@@ -85,8 +74,9 @@ def measure(
     settings: dict[str, bool],
 ) -> None:
     video = video or footage.h264(folder / "camera.mp4", FPS)
-    print("| Cameras | Least frames/s | Usual path | Accuracy | Cores | Receive | Decode | Detect | MB |")
-    print("|---" * 9 + "|")
+    print_headings(
+        "Cameras", "Least frames/s", "Usual path", "Accuracy", "Cores", "Receive", "Decode", "Detect", "MB"
+    )
     with ExitStack() as stack:
         servers = [stack.enter_context(RtspCamera(folder, video)) for _ in range(SERVERS)]
         node = stack.enter_context(Node("--model", model))

@@ -14,6 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from load.node import Node
+from printing import print_headings, print_row
 
 from . import footage
 from .publisher import Publisher, frames_of
@@ -95,9 +96,7 @@ def cores_for_a_tenth(node: Node, accuracy: float) -> float:
 def measure(model: Path, folder: Path, seconds: float) -> None:
     video = footage.h264(folder / "fast.h264", FPS)
     print(f"The bound is {MAX_LATENCY_MS} ms and one frame: {MAX_LATENCY_MS + 1000 / FPS:.0f} ms.\n")
-    print(
-        "| Camera | `max_cpu_cores` | Results a second | Median age, ms | Oldest, ms |\n|---|---|---|---|---|"
-    )
+    print_headings("Camera", "`max_cpu_cores`", "Results a second", "Median age, ms", "Oldest, ms")
     cameras: dict[str, Camera] = {"H.264 over RTSP": rtsp, "MJPEG over HTTP": mjpeg}
     for name, camera in cameras.items():
         with Node("--model", model) as node:
@@ -114,4 +113,4 @@ def measure(model: Path, folder: Path, seconds: float) -> None:
                 time.sleep(SETTLING_SECONDS)
                 ages = ages_ms(node, sent_at, seconds)
         rate, median = len(ages) / seconds, statistics.median(ages)
-        print(f"| {name} | {cores:.3f} | {rate:.1f} | {median:.0f} | {max(ages):.0f} |", flush=True)
+        print_row(name, f"{cores:.3f}", f"{rate:.1f}", f"{median:.0f}", f"{max(ages):.0f}")

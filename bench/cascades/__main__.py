@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from offramp_cli import OfframpError
+from printing import report_failure_of
 
 from . import classifiers, gates
 
@@ -39,9 +39,9 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-if __name__ == "__main__":
+def main() -> None:
     arguments = parser().parse_args()
-    try:
-        arguments.run(arguments)
-    except OfframpError as error:
-        raise SystemExit(error) from None
+    arguments.run(arguments)
+
+
+report_failure_of(main)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from offramp_cli import PROGRAM, OfframpError, report
+from printing import print_headings, print_row
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def tradeoffs(model: Path) -> dict[str, Any]:
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for cells in (heads, ["---"] * len(heads), *rows):
-        print("|", " | ".join(map(str, cells)), "|")
+    print_headings(*heads)
+    for cells in rows:
+        print_row(*cells)
     print()

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 from offramp_cli import ROOT
+from printing import report_failure_of
 
 from . import convergence, sharing
 
@@ -31,4 +32,4 @@ def main() -> None:
     print(json.dumps(figures, indent=2))
 
 
-main()
+report_failure_of(main)

@@ -4,7 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from offramp_cli import ROOT, OfframpError
+from offramp_cli import ROOT
+from printing import report_failure_of
 
 from . import ceilings, overload, plot, table
 from .rig import Rig
@@ -56,7 +57,4 @@ def main() -> None:
         plot.draw(reports["sweep"], options.plot)
 
 
-try:
-    main()
-except (OfframpError, FileNotFoundError) as error:
-    raise SystemExit(f"bench/run-load: {error}") from None
+report_failure_of(main)

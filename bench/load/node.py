@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -91,6 +92,16 @@ class Node:
     def cpu_seconds(self) -> float:
         """As the kernel counts it. The clock's id is what clock_getcpuclockid(3) would give."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    def thread_seconds(self, name: str) -> float:
+        """The CPU time of the threads of that name."""
+        nanoseconds = 0
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            # A thread that served a request may be gone by now.
+            with suppress(OSError):
+                if (thread / "comm").read_text() == f"{name}\n":
+                    nanoseconds += int((thread / "schedstat").read_text().split()[0])
+        return nanoseconds * 1e-9
 
     def resident_megabytes(self, field: str = "VmRSS") -> float:
         """With "VmHWM", the most that it has been."""

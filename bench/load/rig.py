@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import numpy as np
 
 from . import voc
-from .average_precision import Detections, mean_average_precision
+from .average_precision import Detections, box_of, mean_average_precision
 from .generator import Frame, arrivals, play
 from .node import Node
 
@@ -74,9 +74,8 @@ class Rig:
 
 def detections_of(listed: list[Any]) -> Detections:
     known = [item for item in listed if item["label"] in voc.LABELS]
-    edges = ("x_min", "y_min", "x_max", "y_max")
     return Detections(
-        np.array([[item["box"][edge] for edge in edges] for item in known], np.float32).reshape(-1, 4),
+        np.array([box_of(item) for item in known], np.float32).reshape(-1, 4),
         np.array([item["score"] for item in known], np.float32),
         np.array([voc.LABELS.index(item["label"]) for item in known], np.int64),
     )

@@ -14,6 +14,7 @@ from load.link import Link
 from load.node import Node
 from load.rig import Rig, detections_of
 from offramp_cli import ROOT, OfframpError
+from printing import print_headings, report_failure_of
 
 
 def parse_options() -> argparse.Namespace:
@@ -70,9 +71,7 @@ def main() -> None:
     first, *others = sorted(os.sched_getaffinity(0))
     rig = Rig(options.model, options.data, options.photos, [first])
     print(f"The edge carries {rig.best[1] * options.edge_cores:.3g} frames/s on {rig.best[0]}.\n")
-    print(
-        "| Load | Edge | On-time mAP | By Z | On time | Answered by the peer | Failed |\n" + "|---" * 7 + "|"
-    )
+    print_headings("Load", "Edge", "On-time mAP", "By Z", "On time", "Answered by the peer", "Failed")
     with (
         Node("--model", options.model, cores=others or [first]) as cloud,
         Link(cloud.address, options.round_trip_ms) as link,
@@ -94,7 +93,4 @@ def main() -> None:
                 print(f"| {load:g}x | {name} | {row_of(rig, frames, options.deadline_ms)} |", flush=True)
 
 
-try:
-    main()
-except (OfframpError, FileNotFoundError) as error:
-    raise SystemExit(f"bench/run-offload: {error}") from None
+report_failure_of(main)

@@ -1,7 +1,8 @@
 import argparse
 from pathlib import Path
 
-from offramp_cli import PROGRAM, ROOT, OfframpError
+from offramp_cli import PROGRAM, ROOT
+from printing import report_failure_of
 
 from . import queries, storing
 
@@ -29,7 +30,4 @@ def main() -> None:
         print(line, flush=True)
 
 
-try:
-    main()
-except OfframpError as error:
-    raise SystemExit(f"bench/run-results: {error}") from None
+report_failure_of(main)

@@ -7,12 +7,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from load.generator import Connection, request_head
 from load.node import Node
-from offramp_cli import ROOT, OfframpError
+from offramp_cli import ROOT
+from serving import callers
 
 CLIENTS, TURN_SECONDS, TURNS, ALONE_SECONDS, IDLE_SECONDS = 3, 0.25, 40, 10, 10
 PHOTO = (ROOT / "pipeline/sample.jpg").read_bytes()
@@ -20,18 +20,16 @@ PHOTO = (ROOT / "pipeline/sample.jpg").read_bytes()
 
 def post_for(node: Node, path: str, seconds: float) -> list[float]:
     """One frame after another. Gives each one's milliseconds beyond decoding and inference."""
-    connection, request = Connection(node.address), request_head(f"path={path}", len(PHOTO)) + PHOTO
-    connection.socket.setblocking(True)
-    overheads, end = [], time.perf_counter() + seconds
-    with closing(connection.socket):
+    request, overheads, end = (
+        callers.post(f"/v1/detect?path={path}", PHOTO),
+        [],
+        time.perf_counter() + seconds,
+    )
+    with callers.connect(node.address) as peer:
         while (sent := time.perf_counter()) < end:
-            connection.socket.sendall(request)
-            while not (reply := connection.receive_more()):
-                pass
-            ms = (time.perf_counter() - sent) * 1e3
-            if reply[0] != 200:
-                raise OfframpError(reply[1].decode())
-            overheads.append(ms - json.loads(reply[1])["cost"]["ms"])
+            peer.sendall(request)
+            reply = callers.read_body(peer)
+            overheads.append((time.perf_counter() - sent) * 1e3 - json.loads(reply)["cost"]["ms"])
     return overheads
 
 
@@ -42,22 +40,16 @@ def frames_per_second(node: Node, path: str) -> float:
         return sum(counts) / (time.perf_counter() - began)
 
 
-def log_thread_seconds(node: Node) -> float:
-    threads = Path(f"/proc/{node.process.pid}/task").iterdir()
-    (thread,) = (thread for thread in threads if (thread / "comm").read_text() == "results\n")
-    return int((thread / "schedstat").read_text().split()[0]) * 1e-9
-
-
 def compare(storing: Node, plain: Node, path: str) -> str:
     ratios, rates = [], []
     for node in (storing, plain):
         frames_per_second(node, path)
-    thread_before, cpu_before = log_thread_seconds(storing), storing.cpu_seconds()
+    thread_before, cpu_before = storing.thread_seconds("results"), storing.cpu_seconds()
     for turn in range(TURNS):
         rate = {node: frames_per_second(node, path) for node in [storing, plain][:: (-1) ** turn]}
         ratios.append(rate[storing] / rate[plain])
         rates.append(rate[storing])
-    share = (log_thread_seconds(storing) - thread_before) / (storing.cpu_seconds() - cpu_before)
+    share = (storing.thread_seconds("results") - thread_before) / (storing.cpu_seconds() - cpu_before)
     error = statistics.stdev(ratios) / TURNS**0.5
     overheads = post_for(storing, path, ALONE_SECONDS)
     return (

@@ -4,14 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from offramp_cli import ROOT, OfframpError
+from offramp_cli import ROOT
+from printing import print_headings, report_failure_of
 
 from . import budget, savings, scenes, tiles
 
 
 def measure_savings(arguments: argparse.Namespace) -> None:
     options = ["--model", arguments.model, "--path", arguments.path]
-    savings.print_headings()
+    print_headings(*savings.HEADINGS)
     for name in arguments.scenes if arguments.pets else []:
         pets = arguments.pets / "video.mp4"
         if name == "pets":
@@ -52,9 +53,9 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-if __name__ == "__main__":
-    given = parser().parse_args()
-    try:
-        given.run(given)
-    except OfframpError as error:
-        raise SystemExit(error) from None
+def main() -> None:
+    arguments = parser().parse_args()
+    arguments.run(arguments)
+
+
+report_failure_of(main)

@@ -7,14 +7,14 @@ from statistics import fmean
 
 from cameras.capacity import results_between
 from load.node import Node
+from printing import print_headings, print_row
 
 # An allowance starts nearly full, and must drain first.
 SETTLING_SECONDS = 8
 
 
 def measure(model: Path, video: Path, cores: float, seconds: float) -> None:
-    print("| | Frames/s | Usual path | Accuracy | Cores |")
-    print("|---" * 5 + "|")
+    print_headings("Frames/s", "Usual path", "Accuracy", "Cores")
     for every_frame in (True, False):
         with Node("--model", model, "--threads", 1) as node:
             node.wait_until_idle()
@@ -33,4 +33,4 @@ def measure(model: Path, video: Path, cores: float, seconds: float) -> None:
             f"{fmean(result.get('profiled_accuracy', 0) for result in results):.3f}",
             f"{(after - before) / seconds:.3f}",
         ]
-        print("|", " | ".join(cells), "|", flush=True)
+        print_row(*cells)

@@ -2,13 +2,13 @@
 
 import json
 import re
-import resource
 import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from offramp_cli import run
+from offramp_cli import children_seconds, run
+from printing import print_row
 
 from .scoring import CONFIDENT, Replies, found_share, people_precision, read_people
 
@@ -16,25 +16,9 @@ HEADINGS = ["Video", "Frames", "Whole", "Regions", "Fewer MACs", "Less CPU", "Co
 HEADINGS += ["All found", "All real", "AP"]
 
 
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def decoding_seconds(video: Path) -> float:
-    command = [
-        "ffmpeg",
-        "-nostdin",
-        "-benchmark",
-        "-threads",
-        "1",
-        "-i",
-        f"file:{video}",
-        "-an",
-        "-f",
-        "null",
-        "-",
-    ]
+    command = ["ffmpeg", "-nostdin", "-benchmark", "-threads", "1", "-i", f"file:{video}"]
+    command += ["-an", "-f", "null", "-"]
     log = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stderr
     return sum(map(float, re.findall(r"bench: utime=(\S+)s stime=(\S+)s", log)[-1]))
 
@@ -43,11 +27,6 @@ def detect(*arguments: object) -> tuple[Replies, float]:
     before = children_seconds()
     lines = run("detect", *arguments, "--threads", 1, "--json")
     return [json.loads(line) for line in lines.splitlines()], children_seconds() - before
-
-
-def print_headings() -> None:
-    print("|", " | ".join(HEADINGS), "|")
-    print("|---" * len(HEADINGS) + "|")
 
 
 def measure(name: str, video: Path, options: Sequence[object], runs: int, labels: Path | None = None) -> None:
@@ -74,4 +53,4 @@ def measure(name: str, video: Path, options: Sequence[object], runs: int, labels
         if labels
         else "",
     ]
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print_row(*cells)

@@ -6,31 +6,20 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-Box = Sequence[float]
+import numpy as np
+from load.average_precision import MATCH_IOU, box_of, pairwise_iou
+
+Box = list[float]
 Replies = Sequence[dict[str, Any]]
 
 CONFIDENT = 0.5
-MATCH_IOU = 0.5
-
-
-def box_of(detection: dict[str, Any]) -> Box:
-    return [detection["box"][side] for side in ("x_min", "y_min", "x_max", "y_max")]
-
-
-def area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-
-
-def iou(a: Box, b: Box) -> float:
-    shared = area([max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])])
-    return shared / (area(a) + area(b) - shared) if shared else 0
 
 
 def claim(box: Box, unclaimed: list[Box]) -> bool:
-    nearest = max(unclaimed, key=lambda other: iou(box, other), default=None)
-    if nearest is None or iou(box, nearest) < MATCH_IOU:
+    overlaps = pairwise_iou(np.array([box], np.float32), np.array(unclaimed, np.float32).reshape(-1, 4))[0]
+    if not (overlaps >= MATCH_IOU).any():
         return False
-    unclaimed.remove(nearest)
+    del unclaimed[overlaps.argmax()]
     return True
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cameras.simulated import FFMPEG
 from offramp_cli import report
+from printing import print_headings, print_row
 
 from .scoring import Box, people_precision, read_people
 
@@ -19,8 +20,7 @@ def measure(model: Path, pets: Path) -> None:
     for place in range(COLUMNS * ROWS):
         x, y = WIDTH * (place % COLUMNS), HEIGHT * (place // COLUMNS)
         people += [[box[0] + x, box[1] + y, box[2] + x, box[3] + y] for box in by_frame[1 + place * EVERY]]
-    print(f"| `min_object_px` | Path | Tiles | GMAC | People, of {len(people)} | AP |")
-    print("|---" * 6 + "|")
+    print_headings("`min_object_px`", "Path", "Tiles", "GMAC", f"People, of {len(people)}", "AP")
     with tempfile.TemporaryDirectory() as folder:
         wall = Path(folder) / "wall.jpg"
         filters = f"select='not(mod(n,{EVERY}))',tile={COLUMNS}x{ROWS}"
@@ -46,4 +46,4 @@ def measure(model: Path, pets: Path) -> None:
                 sum(found["label"] == "person" for found in reply["detections"]),
                 f"{100 * people_precision([reply], {1: people}):.1f}",
             ]
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            print_row(*cells)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from load.node import Node
 from peers.subject import Subject, choose_photos
+from printing import report_failure_of
 
 from serving import frames, protocols, rates
 
@@ -43,5 +44,4 @@ def main() -> None:
             race.report(named("Photos", photos) | full_hd, arguments.rounds, arguments.seconds)
 
 
-if __name__ == "__main__":
-    main()
+report_failure_of(main)

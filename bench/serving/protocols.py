@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable
 
 from load.node import Node
+from printing import print_headings, print_row
 
 from serving import callers
 
@@ -48,12 +49,9 @@ def extra_ms(node: Node, protocol: str, frames: list[bytes], count: int) -> list
 
 
 def report(node: Node, sets: dict[str, list[bytes]], count: int) -> None:
-    print("| Protocol |", " | ".join(f"{name}: median, p90 ms" for name in sets), "|")
-    print("|---" * (1 + len(sets)) + "|")
+    print_headings("Protocol", *(f"{name}: median, p90 ms" for name in sets))
     for protocol in PROTOCOLS:
         deciles = (
             statistics.quantiles(extra_ms(node, protocol, frames, count), n=10) for frames in sets.values()
         )
-        print(
-            f"| {protocol} |", " | ".join(f"{cut[4]:.2f}, {cut[8]:.2f}" for cut in deciles), "|", flush=True
-        )
+        print_row(protocol, *(f"{cut[4]:.2f}, {cut[8]:.2f}" for cut in deciles))

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from load.node import Node
 from peers.subject import Subject
 from PIL import Image
+from printing import print_headings, print_row
 
 from serving import baseline, callers
 
@@ -110,7 +111,6 @@ class Race:
     def report(self, sets: dict[str, list[bytes]], rounds: int, seconds: float) -> None:
         setting = self.best_setting(next(iter(sets.values())))
         print(f"OpenVINO's fastest is {setting}.\n")
-        print("| Frames | Offramp | OpenVINO | Ratio | OpenVINO, our shapes | Ratio | Objects |")
-        print("|---" * 7 + "|")
+        print_headings("Frames", "Offramp", "OpenVINO", "Ratio", "OpenVINO, our shapes", "Ratio", "Objects")
         for name, frames in sets.items():
-            print(f"| {name} |", " | ".join(self.row(setting, frames, rounds, seconds)), "|", flush=True)
+            print_row(name, *self.row(setting, frames, rounds, seconds))

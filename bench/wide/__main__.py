@@ -4,7 +4,7 @@ import argparse
 import re
 import resource
 
-from offramp_cli import OfframpError
+from printing import report_failure_of
 
 from . import cameras, clients, files, fleet, frames, models, records, videos
 
@@ -42,7 +42,4 @@ def main() -> None:
     print(f"Growing faster than its job: {'; '.join(flagged) or 'nothing'}.")
 
 
-try:
-    main()
-except OfframpError as error:
-    raise SystemExit(f"bench/run-wide: {error}") from None
+report_failure_of(main)

@@ -16,7 +16,8 @@ from .frames import pixels
 from .table import Cost, Row, Table
 
 FPS, SECONDS, USUAL_WIDTH = 5, 2, 640
-CONNECTING_SECONDS = 30
+# A decoder makes its buffers over the first frames.
+WARM_UP_FRAMES, CONNECTING_SECONDS = 5, 60
 # It gives a URL for frames of this width.
 Camera = Callable[[int], AbstractContextManager[str]]
 
@@ -54,7 +55,7 @@ def watching(camera: Camera, width: int, count: int) -> Iterator[Node]:
         for number in range(count):
             node.call("PUT", f"/v1/streams/camera{number}", settings)
         end = time.monotonic() + CONNECTING_SECONDS
-        while not all(answers(node)):
+        while min(answers(node)) < WARM_UP_FRAMES:
             if time.monotonic() > end:
                 raise OfframpError(f"not every camera is playing: {streams_of(node)}")
             time.sleep(0.1)

@@ -1,6 +1,5 @@
 """Takes the cost of a command, or of a node while it does something."""
 
-import resource
 import subprocess
 import tempfile
 import time
@@ -10,7 +9,7 @@ from dataclasses import replace
 
 from fleet import ctl
 from load.node import Node
-from offramp_cli import PROGRAM, ROOT, OfframpError
+from offramp_cli import PROGRAM, ROOT, OfframpError, children_seconds
 
 from .table import Cost
 
@@ -18,11 +17,6 @@ from .table import Cost
 MODEL, SIZE = ROOT / "models/tiny.onnx", 320
 PATH = f"exit2-{SIZE}-int8"
 LEAST_SECONDS = 0.25
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def command(*arguments: object, units: float = 1) -> Cost:

@@ -23,18 +23,20 @@ WIDE, NARROW = 167, 8
 
 def classifier(layers: int, channels: int) -> onnx.ModelProto:
     """A chain of residual 3x3 layers with random weights."""
-    chance, nodes, weights = np.random.default_rng(1), [], []
+    chance = np.random.default_rng(1)
+    nodes: list[onnx.NodeProto] = []
+    weights: list[TensorProto] = []
 
     def add(kind: str, *sources: str, **attributes: list[int]) -> str:
         nodes.append(
             helper.make_node(kind, sources, [f"map{len(nodes)}"], None, None, None, None, **attributes)
         )
-        return str(nodes[-1].output[0])
+        return nodes[-1].output[0]
 
     def weight(*shape: int) -> str:
         values = chance.standard_normal(shape, np.float32) / np.float32(layers * np.prod(shape[1:]))
         weights.append(numpy_helper.from_array(values, f"weight{len(weights)}"))
-        return str(weights[-1].name)
+        return weights[-1].name
 
     last = add("Conv", "image", weight(channels, 3, STRIDE, STRIDE), strides=[STRIDE] * 2)
     for _ in range(layers):

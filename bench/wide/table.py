@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from printing import print_headings, print_row
+
 # Caches stop fitting as a job grows, and timings are noisy, so only a clear rise counts.
 MOST_GROWTH = 1.5
 
@@ -56,8 +58,8 @@ class Table:
     def print(self, rows: Sequence[str]) -> list[str]:
         """Measures the rows as it goes, and returns those that grow too fast."""
         headings = [*map(self.heading, self.sizes), *["Cores"] * self.shows_cores, "Growth"]
-        print(f"### {self.title}\n\n| CPU {self.unit} (peak MB) | {' | '.join(headings)} |")
-        print("|---" + "|--:" * len(headings) + "|")
+        print(f"### {self.title}\n")
+        print_headings(f"CPU {self.unit} (peak MB)", *headings, numeric=True)
         flagged = []
         for row in rows:
             costs = {size: cost for size in self.sizes if (cost := self.rows[row](size))}
@@ -67,7 +69,7 @@ class Table:
                 cells.append(f"{largest.cpu_seconds / largest.wall_seconds:.1f}")
             faults = " and ".join(self.faults(costs))
             cells.append(f"{self.growth(costs):.2f}" + (f" **{faults}**" if faults else ""))
-            print(f"| {row} | {' | '.join(cells)} |", flush=True)
+            print_row(row, *cells)
             flagged += [f"{self.title}: {row} ({faults})"] if faults else []
         print()
         return flagged
