@@ -31,7 +31,7 @@ def classifier(layers: int, channels: int) -> onnx.ModelProto:
         nodes.append(
             helper.make_node(kind, sources, [f"map{len(nodes)}"], None, None, None, None, **attributes)
         )
-        return nodes[-1].output[0]
+        return str(nodes[-1].output[0])
 
     def weight(*shape: int) -> str:
         values = chance.standard_normal(shape, np.float32) / np.float32(layers * np.prod(shape[1:]))
