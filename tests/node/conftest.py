@@ -17,11 +17,16 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def slow_model(tmp_path_factory, model):
-    """The same, with a second exit that takes long enough for things to happen meanwhile."""
-    # A sanitized build is tens of times slower.
+def model_taking(tmp_path_factory, model):
+    """Makes the same with a second exit of about so many milliseconds, also in a slow, sanitized build."""
     few_ms = report("bench", "--model", model, "--precision", "fp32", "--threads", 1, "--runs", 9)["min_ms"]
-    return save(tmp_path_factory.mktemp("slow"), math.ceil(FEW_LAYERS * SLOW_MS / few_ms))
+    return lambda ms: save(tmp_path_factory.mktemp("slow"), max(math.ceil(FEW_LAYERS * ms / few_ms), 4))
+
+
+@pytest.fixture(scope="session")
+def slow_model(model_taking):
+    """Things can happen while its second exit runs."""
+    return model_taking(SLOW_MS)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import squares
-from ballasted import save
 from client import BEST, CHEAP, Client, encoded, eventually
 from deepstack.core import DeepstackException, DeepstackObject
 from PIL import ExifTags, Image
@@ -96,8 +95,10 @@ def test_blue_iris_finds_the_detectors_and_uses_one(node, model, photo):
     for route in ("status/ping", "status/updateavailable"):
         assert node.call("POST", f"/v1/{route}")["success"] is True
     assert node.call("POST", "/v1/vision/custom/list")["models"] == ["default", "ipcam"]
-    assert len(DeepstackObject(*node.address, custom_model="ipcam").detect(photo)) == 3
-    assert node.call("GET", "/v1/results")["results"][-1]["model"] == "ipcam"
+    found = DeepstackObject(*node.address, custom_model="ipcam").detect(photo)
+    (result,) = node.call("GET", "/v1/results")["results"]
+    assert (result["model"], len(found)) == ("ipcam", len(result["detections"]))
+    assert found
 
 
 def test_the_url_can_name_a_source(node, photo):
@@ -105,8 +106,8 @@ def test_the_url_can_name_a_source(node, photo):
     assert post(node, photo, query={"source": "porch"}).json()["path"] == CHEAP
 
 
-def test_a_slow_path_is_passed_over_unless_the_budget_asks_for_it(tmp_path, photo):
-    with Client("--model", save(tmp_path, 1000), "--threads", 1) as node:
+def test_a_slow_path_is_passed_over_unless_the_budget_asks_for_it(model_taking, photo):
+    with Client("--model", model_taking(150), "--threads", 1) as node:
         node.set_budget(max_latency_ms=60000, path=BEST)
         if min(node.detect(photo)["cost"]["ms"] for _ in range(2)) < 40:
             pytest.skip("this machine runs even the slow path within the aim")

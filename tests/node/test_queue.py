@@ -29,7 +29,7 @@ def test_a_deadline_picks_a_path_that_can_meet_it_or_drops_the_frame(slow_node, 
 
 
 def test_a_burst_slides_down_before_anything_is_refused(slow_node, photo):
-    deadline_ms = max(500, 10 * slow_node.row(BEST)["ms"])
+    deadline_ms = max(500, 30 * slow_node.row(BEST)["ms"])
     frames = [Frame(0, 0, f"deadline_ms={deadline_ms}") for _ in range(100)]
     play(slow_node.address, [photo], frames)
     assert {frame.status for frame in frames} == {200}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 import requests
-from client import Client, eventually, refusal
+from client import WORST, Client, eventually, refusal
 from feeds import events, exported, ids_of, next_results, page, parse_events, send_many
 from rpc import api, channel_to, failure, stub_on
 
@@ -245,7 +245,7 @@ def test_a_restart_keeps_the_log_and_its_cursors(model, photo, tmp_path):
 
 def test_with_no_state_folder_nothing_is_left_behind(model, photo, tmp_path):
     with Client("--model", model, variables={"TMPDIR": str(tmp_path)}) as node:
-        send_many(node, photo, 600)  # Past a checkpoint.
+        send_many(node, photo, 600, path=WORST)  # Past a checkpoint.
         assert len(exported(node)) == 600
         assert not list(tmp_path.iterdir())
 

@@ -7,6 +7,7 @@ from cameras.simulated import MjpegCamera
 from client import BEST, CHEAP, encoded, eventually, refusal
 from feeds import page
 from PIL import Image
+from rpc import patient
 from videos import all_boxes_in, boxes_in, boxes_of, zoomed
 
 
@@ -67,7 +68,7 @@ def test_regions_lie_in_the_streams_own_region_and_keep_to_its_labels(yard):
             picture.paste(colour, (left, top, left + squares.SIDE, top + squares.SIDE))
         return picture
 
-    yard.node.set_budget(min_object_px=16)
+    yard.node.set_budget(min_object_px=16, max_latency_ms=600000)
     yard.show(field())
     area = {"x_min": 0.25, "y_min": 0.2, "x_max": 1, "y_max": 1}
     yard.watch(region=area, labels=["person"], min_score=0.1, refresh_frames=10000)
@@ -113,6 +114,7 @@ def test_savings_buy_a_better_path_under_the_same_budget(slow_node, scene):
 
 
 def test_min_object_px_tiles_a_large_photo_and_its_ceilings_count_every_tile(node, scene):
+    patient(node)
     large = Image.new("RGB", (640, 480))
     large.paste(scene.picture, (256, 192))
     photo = encoded(large)
