@@ -76,9 +76,9 @@ function drawPaths() {
   if (!paths.length) return;
   const bottom = drawAxes(paths, cost, heightOf), placesOf = some => some.map(path => places.get(path.id));
   const unbeaten = paths.filter((path, i) => paths.slice(0, i).every(cheaper => heightOf(cheaper) < heightOf(path)));
-  const familyOf = path => `${path.exit} ${path.precision}`;
-  for (const family of new Set(paths.map(familyOf))) {
-    const members = paths.filter(path => familyOf(path) === family).sort((a, b) => a.size - b.size);
+  const familyOf = path => `${path.exit} ${path.precision}`, plain = paths.filter(path => !path.stages.length);
+  for (const family of new Set(plain.map(familyOf))) {
+    const members = plain.filter(path => familyOf(path) === family).sort((a, b) => a.size - b.size);
     scene.append(line(placesOf(members), exitKind(members[0].exit)));
   }
   scene.append(areaUnder(placesOf(unbeaten), bottom, "frontier"), line(placesOf(unbeaten), "frontier"));
