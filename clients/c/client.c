@@ -23,6 +23,8 @@ struct ClientCall {
     ClientCallback *done;
     void *context;
     double started_ms, timeout_ms;
+    double excused_ms; // Added to the timeout of a patient call.
+    bool is_patient;
     char *body;
     size_t body_bytes, body_capacity, max_reply_bytes;
     bool too_large;
@@ -126,7 +128,6 @@ static OfframpStatus set_up(ClientCall *call, const ClientNode *node, const Clie
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)ceil(call->timeout_ms));
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     // Otherwise ending a call waits for its name lookup, and every other call waits too.
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -154,7 +155,8 @@ OfframpStatus client_start(Client *client, const ClientNode *node, const ClientR
         .done = done,
         .context = context,
         .started_ms = clock_ms(),
-        .timeout_ms = request->timeout_ms > 0 ? MIN(request->timeout_ms, INT_MAX) : CLIENT_DEFAULT_TIMEOUT_MS,
+        .timeout_ms = request->timeout_ms > 0 ? request->timeout_ms : CLIENT_DEFAULT_TIMEOUT_MS,
+        .is_patient = request->is_patient,
         .max_reply_bytes = request->max_reply_bytes ? request->max_reply_bytes : CLIENT_DEFAULT_REPLY_BYTES,
     };
     LIST_INSERT_HEAD(&client->calls, call, link);
@@ -214,15 +216,43 @@ static void end_call(ClientCall *call, CURLcode code) {
     client_cancel(call);
 }
 
+static double due_ms(const ClientCall *call) {
+    return call->started_ms + call->timeout_ms + call->excused_ms;
+}
+
+// Or NULL.
+static ClientCall *first_due(const Client *client) {
+    ClientCall *first = LIST_FIRST(&client->calls), *call;
+    LIST_FOREACH(call, &client->calls, link)
+        first = due_ms(call) < due_ms(first) ? call : first;
+    return first;
+}
+
+static void move_calls_on(Client *client) {
+    const double start = clock_ms();
+    curl_multi_perform(client->multi, &(int){0});
+    const double busy_ms = clock_ms() - start;
+    ClientCall *call;
+    LIST_FOREACH(call, &client->calls, link)
+        call->excused_ms += call->is_patient ? busy_ms : 0;
+}
+
 int client_step(Client *client, double wait_ms) {
-    int count;
+    ClientCall *first = first_due(client);
+    if (first)
+        wait_ms = MIN(wait_ms, due_ms(first) - clock_ms());
     curl_multi_poll(client->multi, NULL, 0, (int)ceil(CLAMP(wait_ms, 0, INT_MAX)), NULL);
-    curl_multi_perform(client->multi, &count);
+    move_calls_on(client);
+    int count;
     for (const CURLMsg *ended; (ended = curl_multi_info_read(client->multi, &count));) {
         char *call;
         curl_easy_getinfo(ended->easy_handle, CURLINFO_PRIVATE, &call);
         end_call((ClientCall *)call, ended->data.result);
     }
+    // If others are due too, the next step does not sleep.
+    first = first_due(client);
+    if (first && due_ms(first) <= clock_ms())
+        end_call(first, CURLE_OPERATION_TIMEDOUT);
     return client->call_count;
 }
 

@@ -37,6 +37,9 @@ typedef struct {
     const char *if_match; // An earlier reply's `etag`.
     const char *header;   // One more, as "Name: value".
     double timeout_ms;    // For the whole call, looking up and connecting included.
+    // The timeout leaves out the time that the client itself is busy. libcurl reads the system's authorities
+    // anew for each TLS connection, which for a hundred nodes takes seconds.
+    bool is_patient;
     size_t max_reply_bytes;
 } ClientRequest;
 
@@ -62,8 +65,8 @@ OfframpStatus client_create(Client **client);
 // Calls in flight are cancelled.
 void client_destroy(Client *client);
 
-// Refuses a URL that is not plain http or https, and a key that a header cannot hold. The failure repeats
-// neither, since they may be secret.
+// Refuses a URL that is not plain http or https, a key that a header cannot hold, and a `ca_file` that
+// cannot be read. The failure repeats neither URL nor key, since they may be secret.
 OfframpStatus client_check_node(const ClientNode *node);
 
 // After a success, `done` runs once, within client_step, unless the call is cancelled first. `started` may be

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fail.h"
 #include "proto/json.h"
@@ -32,6 +33,8 @@ OfframpStatus client_check_node(const ClientNode *node) {
     CURLU *url = curl_url();
     const OfframpStatus status = parse_node(node, url);
     curl_url_cleanup(url);
+    if (status == OFFRAMP_OK && node->ca_file && access(node->ca_file, R_OK) != 0)
+        return FAIL(OFFRAMP_NOT_FOUND, "cannot read %s: %m", node->ca_file);
     return status;
 }
 

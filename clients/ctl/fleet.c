@@ -96,6 +96,8 @@ static void take_reply(void *context, const ClientReply *reply) {
     ask->etag = reply->etag ? text_of(region, "%s", reply->etag) : NULL;
     const bool failed = client_reply_read(reply, ask->type, ask->region ? ask->region : region, &ask->reply);
     const char *error = failed ? text_of(region, "%s", offramp_error()) : NULL;
+    if (reply->status == OFFRAMP_UNAUTHENTICATED && !member->node.key)
+        error = "it needs a key: give --key-file, or key_file or key_env in the fleet file";
     if (!reply->http_status) {
         member->is_away = true;
         member->error = error;
@@ -109,6 +111,7 @@ static void take_reply(void *context, const ClientReply *reply) {
 Ask *member_ask(Member *member, const Ask *ask) {
     Ask *copy = NEW(&member->fleet->region, Ask, 1);
     *copy = *ask;
+    copy->request.is_patient = true;
     if (!copy->request.timeout_ms)
         copy->request.timeout_ms = member->fleet->timeout_ms;
     STAILQ_INSERT_TAIL(&member->asks, copy, link);

@@ -222,8 +222,11 @@ OfframpStatus fleet_file_of_node(const ClientNode *node, bool discover, FleetFil
     *file = (FleetFile){.entry_count = 1};
     Entry *entry = file->entries = NEW(&file->region, Entry, 1);
     *entry = (Entry){.node = *node, .discover = discover};
-    if (!strstr(node->url, "://"))
-        entry->node.url = text_of(&file->region, "http://%s", node->url);
+    if (!strstr(node->url, "://")) {
+        const char *bracket = strchr(node->url, ']');
+        const bool is_bare_host = !strpbrk(bracket ? bracket : node->url, ":/");
+        entry->node.url = text_of(&file->region, "http://%s%s", node->url, is_bare_host ? ":8640" : "");
+    }
     entry->name = strstr(entry->node.url, "://") + strlen("://");
     return client_check_node(&entry->node);
 }

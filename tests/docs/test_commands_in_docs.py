@@ -29,7 +29,7 @@ def provide_for(desk, text):
         (desk.folder / "fleet.yaml").write_text(FLEET)
         for node in yaml.safe_load(FLEET)["nodes"]:
             desk.need_node_at(node["url"])
-    if re.search(r"127\.0\.0\.1:864[01]", text):
+    if re.search(r"127\.0\.0\.1:864[01]|--node localhost", text):
         desk.need_node()
     if f"@{CAMERA}" in text:
         desk.need_camera()

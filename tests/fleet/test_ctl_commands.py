@@ -1,8 +1,11 @@
 """The commands that show or change one thing, and the fleet file as people write it."""
 
 import json
+import os
 import re
+import subprocess
 import threading
+import time
 
 import pytest
 from fleet.ctl import ctl, write_fleet
@@ -110,13 +113,37 @@ def test_keys(start, tmp_path):
     (tmp_path / "key").write_text("an admin key for this test\n")
     on = ("--node", start("--admin-key-file", tmp_path / "key").url)
     admin = (*on, "--key-file", tmp_path / "key")
-    assert ctl("keys", *on).returncode == 1
+    assert "give --key-file" in ctl("keys", *on).stderr
     reader = {"OFFRAMPCTL_KEY": rows("keys", *admin, "create", "viewer", "read")[0]["KEY"]}
     assert [row["NAME"] for row in rows("keys", *admin)] == ["admin", "viewer"]
     replies("status", *on, variables=reader)
     assert ctl("budget", *on, "priority=2", variables=reader).returncode == 1
     replies("keys", *admin, "revoke", "viewer")
     assert ctl("status", *on, variables=reader).returncode == 1
+
+
+def test_time_spent_reading_authorities_is_not_taken_for_a_silent_node(start, tmp_path):
+    certificate, key, slow_file = tmp_path / "node.pem", tmp_path / "node.key", tmp_path / "slow.pem"
+    request = "req -x509 -newkey ed25519 -noenc -subj /CN=node -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-out", certificate, "-keyout", key], check=True)
+    command = (
+        "status",
+        "--node",
+        start("--tls-cert", certificate, "--tls-key", key).url,
+        "--ca-file",
+        slow_file,
+    )
+    assert f"cannot read {slow_file}" in ctl(*command).stderr
+
+    def write_after_the_timeout():
+        with slow_file.open("w") as pipe:
+            time.sleep(3.2)
+            pipe.write(certificate.read_text())
+
+    os.mkfifo(slow_file)
+    threading.Thread(target=write_after_the_timeout, daemon=True).start()
+    done = ctl(*command, "--timeout", 3)
+    assert done.returncode == 0, done.stderr
 
 
 def test_answers_that_are_not_a_nodes(relays, path):
