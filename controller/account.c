@@ -59,12 +59,15 @@ void account_set_budget(Account *account, const Budget *budget, const Moment *mo
         capacities[kind] = account->allowances[kind].capacity;
     update_rates(account, moment);
     // A higher ceiling brings its own savings, so that the next frame gains by it.
-    for (int kind = 0; kind < ALLOWANCE_COUNT; kind++)
+    for (int kind = 0; kind < ALLOWANCE_COUNT; kind++) {
+        Allowance *allowance = &account->allowances[kind];
+        allowance_forgive(allowance);
         if (capacities[kind] > 0)
-            account->allowances[kind].level += MAX(account->allowances[kind].capacity - capacities[kind], 0);
+            allowance->level += MAX(allowance->capacity - capacities[kind], 0);
+    }
 }
 
-void account_settle(Account *account, const Moment *moment, double cpu_ms, double joules) {
+void account_settle(Account *account, const Moment *moment, double cpu_ms, double joules, bool was_steered) {
     if (!account->limited)
         return;
     const double elapsed = moment->now - account->settled_at;
@@ -74,7 +77,7 @@ void account_settle(Account *account, const Moment *moment, double cpu_ms, doubl
                                  ? joules * 1e3 - moment->idle_watts * elapsed
                                  : cpu_ms * cost_per_cpu_ms(kind, moment);
         if (account->allowances[kind].on)
-            allowance_settle(&account->allowances[kind], elapsed, spent);
+            allowance_settle(&account->allowances[kind], elapsed, spent, was_steered);
     }
     if (is_set(account->budget.battery_joules))
         account->battery_spent_joules += cpu_ms * 1e-3 * moment->watts_per_core;

@@ -31,8 +31,9 @@ typedef struct {
 // The same battery keeps what has been spent of it.
 void account_set_budget(Account *account, const Budget *budget, const Moment *moment);
 
-// Brings the account up to the moment. `joules` is used only by a metered account.
-void account_settle(Account *account, const Moment *moment, double cpu_ms, double joules);
+// Brings the account up to the moment. `joules` is used only by a metered account. `was_steered` says that
+// frames were running.
+void account_settle(Account *account, const Moment *moment, double cpu_ms, double joules, bool was_steered);
 
 // Puts a boosted frame's CPU time, already settled, on the loan of each allowance that still lends.
 void account_borrow(Account *account, const Moment *moment, double cpu_ms);

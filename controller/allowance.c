@@ -10,7 +10,7 @@
 #define START_SHARE 0.85
 // This share of the inflow repays boosts.
 #define REPAYMENT_SHARE 0.25
-// Debt from what the node cannot steer, such as another process under the same sensor, is capped.
+// Debt from what the node cannot steer is capped at this long's inflow.
 #define DEBT_MS 10000.0
 
 void allowance_set(Allowance *allowance, double rate, double capacity, double max_owed) {
@@ -22,13 +22,21 @@ void allowance_set(Allowance *allowance, double rate, double capacity, double ma
     allowance->level = MIN(allowance->level, capacity);
 }
 
-void allowance_settle(Allowance *allowance, double elapsed_ms, double spent) {
+static double capped_level(const Allowance *allowance) {
+    return -allowance->capacity - allowance->rate * DEBT_MS;
+}
+
+void allowance_forgive(Allowance *allowance) {
+    allowance->level = MAX(allowance->level, capped_level(allowance));
+}
+
+void allowance_settle(Allowance *allowance, double elapsed_ms, double spent, bool was_steered) {
+    const double lowest = was_steered ? -INFINITY : MIN(allowance->level, capped_level(allowance));
     const double inflow = allowance->rate * elapsed_ms;
     const double level = allowance->level + inflow - spent;
     const double repaid = MIN(allowance->owed, MAX(inflow * REPAYMENT_SHARE, level - allowance->capacity));
     allowance->owed -= repaid;
-    allowance->level =
-        CLAMP(level - repaid, -allowance->capacity - allowance->rate * DEBT_MS, allowance->capacity);
+    allowance->level = CLAMP(level - repaid, lowest, allowance->capacity);
     if (allowance->owed <= allowance->max_owed / 2)
         allowance->credit_closed = false;
 }

@@ -20,8 +20,12 @@ typedef struct {
 // Turns it on, ready for the best path, or follows a drifting rate.
 void allowance_set(Allowance *allowance, double rate, double capacity, double max_owed);
 
-// Lets time pass, during which `spent` was used.
-void allowance_settle(Allowance *allowance, double elapsed_ms, double spent);
+// Lets time pass, during which `spent` was used. What was not steered, such as reading a flood of requests or
+// another process under the same sensor, runs up only so much debt. A frame is paid for in full.
+void allowance_settle(Allowance *allowance, double elapsed_ms, double spent, bool was_steered);
+
+// Cuts any debt to that much. One from a higher rate would take too long to repay at a lower.
+void allowance_forgive(Allowance *allowance);
 
 // Moves an amount that was just spent to the loan.
 void allowance_borrow(Allowance *allowance, double amount);

@@ -170,7 +170,7 @@ bool scheduler_wants_yield(const Scheduler *scheduler, const Ticket *ticket) {
 
 void scheduler_charge(Scheduler *scheduler, Source *source, double cpu_ms) {
     const double core_ms = cpu_ms * scheduler->pace.contention;
-    account_settle(&source->account, &scheduler->moment, cpu_ms, 0);
+    account_settle(&source->account, &scheduler->moment, cpu_ms, 0, true);
     add_served(scheduler, source, core_ms);
     rate_add(&source->busy, core_ms, scheduler->moment.now);
     rate_add(&scheduler->busy, core_ms, scheduler->moment.now);

@@ -24,7 +24,7 @@ void scheduler_init(Scheduler *scheduler, int workers, size_t byte_capacity, con
 
 void scheduler_advance(Scheduler *scheduler, const Moment *moment) {
     account_settle(&scheduler->account, moment, moment->cpu_ms - scheduler->moment.cpu_ms,
-                   moment->joules - scheduler->moment.joules);
+                   moment->joules - scheduler->moment.joules, scheduler->running_count > 0);
     scheduler->moment = *moment;
     pace_relax(&scheduler->pace, moment->now);
 }
@@ -42,7 +42,7 @@ void scheduler_remove_source(Source *source) {
 Account *scheduler_account(Scheduler *scheduler, Source *source) {
     if (!source)
         return &scheduler->account;
-    account_settle(&source->account, &scheduler->moment, 0, 0);
+    account_settle(&source->account, &scheduler->moment, 0, 0, true);
     return &source->account;
 }
 

@@ -45,6 +45,35 @@ static void cores_are_held_and_used_at_any_rate(void **state) {
     }
 }
 
+// Such as a large frame in many tiles.
+static void a_frame_that_takes_a_minutes_allowance_is_paid_for(void **state) {
+    (void)state;
+    for (int is_sources = 0; is_sources < 2; is_sources++) {
+        Simulation *sim = simulation_create(1, 1);
+        Budget budget = of_cores(0.02);
+        budget.terms.pin = row_named(&sim->z, "exit4-448-int8");
+        simulation_set_budget(sim, is_sources ? &sim->cameras[0] : NULL, budget);
+        sim->speed = 0.02;
+        sim->cameras[0].per_second = 1;
+        assert_between(mean_over(sim, 180).cores / 0.02, 0.85, 1.15);
+        test_free(sim);
+    }
+}
+
+static void a_flood_that_could_not_be_steered_is_forgiven(void **state) {
+    (void)state;
+    Simulation *sim = simulation_create(1, 1);
+    simulation_set_budget(sim, NULL, of_cores(0.05));
+    sim->refusal_ms = 1;
+    sim->cameras[0].per_second = 500;
+    simulation_run(sim, 20);
+    sim->cameras[0].per_second = 1;
+    simulation_run(sim, 13);
+    mean_over(sim, 10);
+    assert_between(on_time_share(&sim->cameras[0].counts), 1, 1);
+    test_free(sim);
+}
+
 static void watts_include_idle_power(void **state) {
     (void)state;
     Simulation *sim = simulation_create(2, 1);
@@ -175,6 +204,8 @@ static void power_is_split_into_idle_and_busy(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cores_are_held_and_used_at_any_rate),
+        cmocka_unit_test(a_frame_that_takes_a_minutes_allowance_is_paid_for),
+        cmocka_unit_test(a_flood_that_could_not_be_steered_is_forgiven),
         cmocka_unit_test(watts_include_idle_power),
         cmocka_unit_test(the_tightest_of_conflicting_budgets_holds),
         cmocka_unit_test(a_flood_does_not_spend_a_quiet_cameras_share_of_the_ceiling),
