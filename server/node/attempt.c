@@ -42,7 +42,7 @@ static Stopwatch stopwatch_read(Stopwatch since) {
 // busy as the thread that leads them.
 static double add_call(Work *work, Stopwatch start, const PipelineAnswer *answer, int threads) {
     const Stopwatch used = stopwatch_read(start);
-    const double decode_cpu_ms = used.cpu_ms * answer->decode_ms / used.wall_ms;
+    const double decode_cpu_ms = answer->decode_cpu_ms;
     work->wall_ms += used.wall_ms;
     work->cpu_ms += decode_cpu_ms + (used.cpu_ms - decode_cpu_ms) * threads;
     work->decode_cpu_ms += decode_cpu_ms;
