@@ -9,6 +9,9 @@ file(GLOB sources CONFIGURE_DEPENDS graph/*.c heads/*.c model/*.c onnx/*.c ops/*
 add_library(offramp_engine STATIC ${sources} ${onnx_schema}.c)
 target_link_libraries(offramp_engine PUBLIC offramp_base PkgConfig::ENGINE_DEPS Threads::Threads m)
 add_subdirectory(kernels)
+# Packing weights is most of a start, and only these options make vectors of its loops.
+set_source_files_properties(graph/layer.c graph/tensor.c runtime/filter.c PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 # The installed library. Offramp's own programs link the static one, because they also use its inner parts.
 add_library(offramp_shared SHARED ${PROJECT_SOURCE_DIR}/base/fail.c)

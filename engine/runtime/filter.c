@@ -72,13 +72,18 @@ void filter_word_offsets(const Layer *layer, const Filter *filter, const Map *in
     }
 }
 
+typedef float Four __attribute__((vector_size(16), may_alias));
+
+// A row of weights is worked on as a plane for each tap, so that every loop runs along the input channels.
 typedef struct {
     const Layer *layer;
     const KernelSet *kernels;
     const Quantization *input;
     Method method;
-    int points; // A direct filter's taps, or a Winograd filter's points.
-    float *row, *transformed;
+    int points;      // A direct filter's taps, or a Winograd filter's points.
+    ptrdiff_t pitch; // From one plane to the next: a whole number of Fours.
+    float *planes, *transformed;
+    float *row, *owed, *sums; // Scratch.
     int32_t *start;
     float *scale, *bias;
 } Packer;
@@ -91,8 +96,8 @@ static float least_scale_for_winograd(const Packer *packer, const Quantization *
     for (ptrdiff_t c = 0; c < layer->inputs; c++) {
         float sum = 0, sizes = 0;
         for (int tap = 0; tap < 9; tap++) {
-            sum += packer->row[c * 9 + tap];
-            sizes += fabsf(packer->row[c * 9 + tap]);
+            sum += packer->planes[tap * packer->pitch + c];
+            sizes += fabsf(packer->planes[tap * packer->pitch + c]);
         }
         const float middle = sum * (127.5F - in->zero[c]);
         highest += middle + 127.5F * sizes;
@@ -102,37 +107,61 @@ static float least_scale_for_winograd(const Packer *packer, const Quantization *
     return MAX(highest, -lowest) / (float)(WINOGRAD_SUM_LIMIT - 256 * layer_row_length(layer));
 }
 
+static void read_planes(Packer *packer, int output) {
+    const int taps = layer_taps(packer->layer), inputs = packer->layer->inputs;
+    layer_read_row(packer->layer, output, taps == 1 ? packer->planes : packer->row);
+    for (int tap = 0; taps > 1 && tap < taps; tap++)
+        for (ptrdiff_t c = 0; c < inputs; c++)
+            packer->planes[tap * packer->pitch + c] = packer->row[c * taps + tap];
+}
+
+// Returns the largest size. Sizes rise with their bits, and a maximum of integers may be taken in any order.
+static float weigh_by_steps(float *restrict weights, const float *restrict steps, int count) {
+    int32_t most = 0;
+    for (int c = 0; c < count; c++) {
+        const float weighed = weights[c] * steps[c];
+        weights[c] = isfinite(weights[c]) ? weighed : 0;
+        int32_t bits;
+        memcpy(&bits, &weights[c], sizeof bits);
+        most = MAX(most, bits & INT32_MAX);
+    }
+    float largest;
+    memcpy(&largest, &most, sizeof largest);
+    return largest;
+}
+
+// A channel's neighbouring cells are alike, so each tap takes on the rounding of those before it.
+static void round_plane(float *restrict weights, float inverse, int count, float *restrict owed,
+                        float *restrict sums) {
+    for (int c = 0; c < count; c++) {
+        const float exact = weights[c] * inverse, wanted = CLAMP(exact + 0.5F * owed[c], -127, 127);
+        weights[c] = wanted + 0x1.8p23F - 0x1.8p23F;
+        owed[c] += exact - weights[c];
+        sums[c] += weights[c];
+    }
+}
+
 // Makes the row whole numbers from -127 to 127 that multiply levels.
 static void quantize_row(Packer *packer, int output) {
     const Layer *layer = packer->layer;
-    const int taps = layer_taps(layer);
+    const int taps = layer_taps(layer), inputs = layer->inputs;
     const Quantization in =
-        quantization_from(*packer->input, output / (layer->outputs / layer->groups) * layer->inputs);
+        quantization_from(*packer->input, output / (layer->outputs / layer->groups) * inputs);
     float largest = 0;
-    for (int c = 0; c < layer->inputs; c++) {
-        for (float *weight = packer->row + (ptrdiff_t)c * taps, *end = weight + taps; weight < end;
-             weight++) {
-            *weight = isfinite(*weight) ? *weight * in.step[c] : 0;
-            largest = MAX(largest, fabsf(*weight));
-        }
-    }
+    for (int tap = 0; tap < taps; tap++)
+        largest = fmaxf(largest, weigh_by_steps(packer->planes + tap * packer->pitch, in.step, inputs));
     const float least = filter_suits_winograd(layer) ? least_scale_for_winograd(packer, &in) : 0;
-    const float scale = MAX(MAX(largest / 127, least), 1e-30F), inverse = 1 / scale;
+    const float scale = MAX(MAX(largest / 127, least), 1e-30F);
+    memset(packer->owed, 0, (size_t)inputs * sizeof(float));
+    memset(packer->sums, 0, (size_t)inputs * sizeof(float));
+    for (int tap = 0; tap < taps; tap++)
+        round_plane(packer->planes + tap * packer->pitch, 1 / scale, inputs, packer->owed, packer->sums);
     const int stored_offset = packer->kernels->element == ELEMENT_S8 ? 128 : 0;
-    int64_t start = 0;
+    uint32_t start = 0; // It wraps, as the kernels' sums do.
     float drift = 0;
-    for (int c = 0; c < layer->inputs; c++) {
-        // A channel's neighbouring cells are alike, so each tap takes on the rounding of those before it.
-        float sum = 0, owed = 0;
-        for (float *weight = packer->row + (ptrdiff_t)c * taps, *end = weight + taps; weight < end;
-             weight++) {
-            const float exact = *weight * inverse, wanted = CLAMP(exact + 0.5F * owed, -127, 127);
-            *weight = wanted + 0x1.8p23F - 0x1.8p23F;
-            owed += exact - *weight;
-            sum += *weight;
-        }
-        start -= (int64_t)sum * ((int64_t)in.zero[c] - stored_offset);
-        drift += owed * in.mean[c] * in.inverse_step[c];
+    for (int c = 0; c < inputs; c++) {
+        start -= (uint32_t)(int32_t)packer->sums[c] * (uint32_t)((int32_t)in.zero[c] - stored_offset);
+        drift += packer->owed[c] * in.mean[c] * in.inverse_step[c];
     }
     packer->start[output] = (int32_t)start;
     packer->scale[output] = scale;
@@ -140,11 +169,11 @@ static void quantize_row(Packer *packer, int output) {
 }
 
 // One line of G g, times 2 or 24 to be whole. See transform_outputs for the last of six.
-static void transform_line(const float *in, ptrdiff_t in_step, float *out, ptrdiff_t out_step, int tile) {
-    const float first = in[0], middle = in[in_step], last = in[2 * in_step];
-    const float ends = first + last, weighted = first + 4 * last;
-    const float small[] = {2 * first, ends + middle, ends - middle, 2 * last};
-    const float large[] = {
+static void transform_line(const Four *in, ptrdiff_t in_step, Four *out, ptrdiff_t out_step, int tile) {
+    const Four first = in[0], middle = in[in_step], last = in[2 * in_step];
+    const Four ends = first + last, weighted = first + 4 * last;
+    const Four small[] = {2 * first, ends + middle, ends - middle, 2 * last};
+    const Four large[] = {
         6 * first, -4 * (ends + middle), -4 * (ends - middle), weighted + 2 * middle, weighted - 2 * middle,
         12 * last};
     for (int i = 0; i < tile + 2; i++)
@@ -155,18 +184,19 @@ static void transform_line(const float *in, ptrdiff_t in_step, float *out, ptrdi
 static void transform_row(Packer *packer) {
     const int tile = method_tile_side(packer->method), side = tile + 2;
     const float factor = element_is_level(packer->kernels->element) ? 1 : tile == 2 ? 1.0F / 4 : 1.0F / 576;
-    for (ptrdiff_t c = 0; c < packer->layer->inputs; c++) {
-        float half[3 * 6], *taps = packer->row + c * 9, *out = packer->transformed + c * packer->points;
+    const ptrdiff_t pitch = packer->pitch / 4;
+    for (ptrdiff_t c = 0; c < pitch; c++) {
+        Four taps[9], half[3 * 6], *out = (Four *)packer->transformed + c;
         for (int i = 0; i < 9; i++)
-            taps[i] *= factor;
+            taps[i] = ((const Four *)packer->planes)[i * pitch + c] * factor;
         for (ptrdiff_t y = 0; y < 3; y++)
             transform_line(taps + y * 3, 1, half + y * side, 1, tile);
         for (ptrdiff_t x = 0; x < side; x++)
-            transform_line(half + x, side, out + x * side, 1, tile);
+            transform_line(half + x, side, out + x * side * pitch, pitch, tile);
     }
 }
 
-static uint32_t element_bits(Element element, float weight) {
+static inline uint32_t element_bits(Element element, float weight) {
     if (element_is_level(element))
         return (uint32_t)(int32_t)weight & (element == ELEMENT_I16 ? 0xffff : 0xff);
     // Training leaves weights so small that their products are subnormal, which many CPUs are slow at.
@@ -177,31 +207,49 @@ static uint32_t element_bits(Element element, float weight) {
     return element == ELEMENT_F32 ? bits : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+static inline uint32_t word_of(Element element, const float *weights, int count) {
+    uint32_t word = 0;
+    for (int i = 0; i < count; i++)
+        word |= element_bits(element, weights[i]) << i * 8 * element_size(element);
+    return word;
+}
+
+// It is inlined for each element, so that the loop over a word's channels unrolls. It returns the next word.
+__attribute__((always_inline)) static inline uint32_t *
+pack_plane(const Layer *layer, Element element, const float *plane, uint32_t *words, ptrdiff_t stride) {
+    const int elements = word_elements(element), whole = layer->inputs / elements,
+              rest = layer->inputs % elements;
+    for (int word = 0; word < whole; word++, words += stride, plane += elements)
+        *words = word_of(element, plane, elements);
+    if (!rest)
+        return words;
+    const int overlap = whole * elements - word_first_channel(layer, element, whole);
+    *words = word_of(element, plane, rest) << overlap * 8 * element_size(element);
+    return words + stride;
+}
+
 // Writes one output channel's words, `stride` apart.
 static void pack_output(Packer *packer, int output, uint32_t *words, ptrdiff_t stride) {
     const Layer *layer = packer->layer;
     const Element element = method_element(packer->method, packer->kernels->element);
-    layer_read_row(layer, output, packer->row);
+    read_planes(packer, output);
     packer->bias[output] = layer->bias[output];
     if (element_is_level(element))
         quantize_row(packer, output);
-    const float *weights = packer->row;
+    const float *plane = packer->planes;
     if (method_tile_side(packer->method)) {
         transform_row(packer);
-        weights = packer->transformed;
+        plane = packer->transformed;
     }
-    const int tap_words = filter_tap_words(layer, element, packer->method), elements = word_elements(element);
-    const int points = packer->points, bits = 32 / elements;
-    for (int point = 0; point < points; point++) {
-        for (int word = 0; word < tap_words; word++, words += stride) {
-            const int first = word_first_channel(layer, element, word),
-                      end = MIN(first + elements, layer->inputs);
-            uint32_t packed = 0;
-            for (int c = word * elements; c < end; c++)
-                packed |= element_bits(element, weights[(ptrdiff_t)c * points + point])
-                          << ((c - first) * bits);
-            *words = packed;
-        }
+    for (int point = 0; point < packer->points; point++, plane += packer->pitch) {
+        if (element == ELEMENT_U8 || element == ELEMENT_S8)
+            words = pack_plane(layer, ELEMENT_S8, plane, words, stride);
+        else if (element == ELEMENT_I16)
+            words = pack_plane(layer, ELEMENT_I16, plane, words, stride);
+        else if (element == ELEMENT_BF16)
+            words = pack_plane(layer, ELEMENT_BF16, plane, words, stride);
+        else
+            words = pack_plane(layer, ELEMENT_F32, plane, words, stride);
     }
 }
 
@@ -264,13 +312,16 @@ OfframpStatus filter_pack(FilterStore *store, const Layer *layer, const KernelSe
     Filter *made = REGION_NEW(&store->region, Filter, 1);
     if (!made || !packer.start || !packer.scale || !packer.bias)
         return FAIL_NO_MEMORY();
-    packer.row = calloc((size_t)layer->inputs * (size_t)(layer_taps(layer) + packer.points), sizeof(float));
-    if (!packer.row)
+    const ptrdiff_t pitch = packer.pitch = ROUND_UP(layer->inputs, 4), taps = layer_taps(layer);
+    if (!(packer.planes = calloc((size_t)pitch * (size_t)(2 * taps + packer.points + 2), sizeof(float))))
         return FAIL_NO_MEMORY();
-    packer.transformed = packer.row + layer_row_length(layer);
+    packer.transformed = packer.planes + taps * pitch;
+    packer.row = packer.transformed + packer.points * pitch;
+    packer.owed = packer.row + taps * pitch;
+    packer.sums = packer.owed + pitch;
     *made = (Filter){.method = method, .start = packer.start, .scale = packer.scale, .bias = packer.bias};
     const OfframpStatus status = pack_blocks(store, &packer, made);
-    free(packer.row);
+    free(packer.planes);
     if (status == OFFRAMP_OK)
         *filter = made;
     return status;
