@@ -29,9 +29,13 @@ OfframpStatus folder_claim(const char *folder, int *lock) {
     return FAIL(OFFRAMP_SYSTEM, "cannot use the state folder %s: %m", folder);
 }
 
+const char *folder_temporary(void) {
+    const char *named = getenv("TMPDIR");
+    return named && *named ? named : P_tmpdir;
+}
+
 OfframpStatus folder_new_file(const char *folder, const char *prefix, char path[PATH_MAX], int *file) {
-    const char *temporary = getenv("TMPDIR");
-    const char *place = folder ? folder : temporary && *temporary ? temporary : P_tmpdir;
+    const char *place = folder ? folder : folder_temporary();
     snprintf(path, PATH_MAX, "%s/%s%sXXXXXX", place, folder ? "" : "offramp-", prefix);
     *file = mkostemp(path, O_CLOEXEC);
     return *file >= 0 ? OFFRAMP_OK : FAIL(OFFRAMP_SYSTEM, "cannot make a file in %s: %m", place);

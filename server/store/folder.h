@@ -10,6 +10,9 @@
 // Makes the folder if it is missing, and keeps other nodes out of it until `lock` is closed.
 OfframpStatus folder_claim(const char *folder, int *lock);
 
+// Where the system keeps temporary files.
+const char *folder_temporary(void);
+
 // Makes a file that only its owner can read, named `prefix` and six random characters. With a NULL folder it
 // lies among the system's temporary files.
 OfframpStatus folder_new_file(const char *folder, const char *prefix, char path[PATH_MAX], int *file);

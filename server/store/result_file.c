@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -13,6 +14,7 @@
 
 // However far the log is over its limit, a commit deletes only this many blocks for each result that it adds.
 enum { TRIMMED_BLOCKS_PER_RESULT = 8 };
+enum { KEPT_FREE_BYTES = 16000000, LEAST_LOG_BYTES = 1000000 };
 
 static const char schema[] =
     "CREATE TABLE log (identity INT NOT NULL, trimmed_id INT NOT NULL, indexed_id INT NOT NULL,"
@@ -76,7 +78,8 @@ struct ResultFile {
     sqlite3 *database;
     sqlite3_stmt *statements[SQL_COUNT];
     ResultExtent extent;
-    int64_t page_bytes, most_pages, pages, free_pages;
+    int64_t page_bytes, pages, free_pages;
+    int64_t allowed_bytes, most_bytes; // By the operator, and by the disk as well.
     int wal_pages;
 };
 
@@ -268,6 +271,20 @@ static OfframpStatus count_pages(ResultFile *file) {
     return read_number(file->statements[SQL_FREE_PAGES], &file->free_pages);
 }
 
+// A log that filled its disk could never store again, and nor could a setting be changed. So it stops growing
+// before that. It does not shrink for others, whose need may pass.
+static OfframpStatus fit_to_disk(ResultFile *file) {
+    TRY(count_pages(file));
+    struct statvfs disk;
+    file->most_bytes = file->allowed_bytes;
+    if (statvfs(sqlite3_db_filename(file->database, "main"), &disk) != 0 || disk.f_blocks == 0)
+        return OFFRAMP_OK;
+    const int64_t spare_bytes = MAX((int64_t)(disk.f_bavail * disk.f_frsize) - KEPT_FREE_BYTES, 0);
+    file->most_bytes =
+        MIN(file->allowed_bytes, MAX(file->pages * file->page_bytes + spare_bytes, LEAST_LOG_BYTES));
+    return OFFRAMP_OK;
+}
+
 // The newest result always stays, because a restart goes on from its id.
 static OfframpStatus trim_block(ResultFile *file, ResultExtent *extent) {
     int64_t block;
@@ -280,16 +297,16 @@ static OfframpStatus trim_block(ResultFile *file, ResultExtent *extent) {
 }
 
 static OfframpStatus trim(ResultFile *file, ResultExtent *extent, int most_blocks) {
+    const int64_t most_pages = file->most_bytes / file->page_bytes;
     TRY(count_pages(file));
-    for (; most_blocks > 0 && file->pages - file->free_pages > file->most_pages; most_blocks--) {
+    for (; most_blocks > 0 && file->pages - file->free_pages > most_pages; most_blocks--) {
         TRY(trim_block(file, extent));
         TRY(count_pages(file));
     }
-    if (file->pages <= file->most_pages)
+    if (file->pages <= most_pages)
         return OFFRAMP_OK;
     char shrink[64];
-    snprintf(shrink, sizeof shrink, "PRAGMA incremental_vacuum(%lld)",
-             (long long)(file->pages - file->most_pages));
+    snprintf(shrink, sizeof shrink, "PRAGMA incremental_vacuum(%lld)", (long long)(file->pages - most_pages));
     return database_execute(file->database, shrink);
 }
 
@@ -331,13 +348,16 @@ static int note_wal_size(void *context, sqlite3 *database, const char *name, int
 // follow each other it would grow for ever. SQLite's busy handler is no help: it waits for a lock that the
 // next search takes over. One that still fails is tried again after the next commit.
 void result_file_checkpoint(ResultFile *file) {
-    for (int tries = file->wal_pages >= CHECKPOINT_PAGES ? CHECKPOINT_TRIES : 0; tries > 0; tries--) {
+    if (file->wal_pages < CHECKPOINT_PAGES)
+        return;
+    for (int tries = 0; tries < CHECKPOINT_TRIES; tries++) {
         if (sqlite3_wal_checkpoint_v2(file->database, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) !=
             SQLITE_BUSY)
             break;
         sqlite3_sleep(1);
     }
     file->wal_pages = 0;
+    fit_to_disk(file);
 }
 
 OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id) {
@@ -363,8 +383,8 @@ static OfframpStatus start(ResultFile *file, const char *folder, bool is_tempora
     sqlite3_wal_hook(file->database, note_wal_size, file);
     TRY(statements_prepare(file->database, sql, SQL_COUNT, file->statements));
     TRY(read_number(file->statements[SQL_PAGE_BYTES], &file->page_bytes));
-    file->most_pages = most_bytes / file->page_bytes;
-    TRY(count_pages(file));
+    file->allowed_bytes = most_bytes;
+    TRY(fit_to_disk(file));
     return extent_read(file->statements[SQL_EXTENT], &file->extent);
 }
 
@@ -401,4 +421,8 @@ ResultExtent result_file_extent(const ResultFile *file) {
 
 int64_t result_file_bytes(const ResultFile *file) {
     return (file->pages - file->free_pages) * file->page_bytes;
+}
+
+int64_t result_file_most_bytes(const ResultFile *file) {
+    return file->most_bytes;
 }

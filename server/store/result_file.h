@@ -39,6 +39,9 @@ void result_file_close(ResultFile *file);
 ResultExtent result_file_extent(const ResultFile *file);
 int64_t result_file_bytes(const ResultFile *file);
 
+// The limit that it was opened with, or less on a disk that has no room for that.
+int64_t result_file_most_bytes(const ResultFile *file);
+
 // Stores all of the results or none. Their ids rise.
 OfframpStatus result_file_add(ResultFile *file, ApiResult *const *results, int count);
 

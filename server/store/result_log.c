@@ -13,6 +13,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "server/store/folder.h"
 
 enum { MOST_BATCH = 512, MOST_FOLLOWERS = 256, QUIET_WAKE_MS = 5000, COMPLAINT_GAP_MS = 60000 };
 
@@ -37,7 +38,7 @@ struct ResultLog {
     double progressed_at;
     bool is_finishing;
     ResultExtent extent;
-    int64_t bytes, unstored;
+    int64_t bytes, room_bytes, unstored;
     char failure[200]; // Of the latest commit.
 
     pthread_mutex_t followers_lock;
@@ -65,6 +66,7 @@ static void note_outcome(ResultLog *log, OfframpStatus status, int count) {
     pthread_mutex_lock(&log->lock);
     log->extent = result_file_extent(log->file);
     log->bytes = result_file_bytes(log->file);
+    log->room_bytes = result_file_most_bytes(log->file);
     log->undone -= count;
     log->progressed_at = clock_ms();
     log->unstored += status == OFFRAMP_OK ? 0 : count;
@@ -224,7 +226,7 @@ ApiResultLogStatus *result_log_status(ResultLog *log, Region *region) {
     status->first_id = log->extent.trimmed_id + 1;
     status->last_id = log->extent.last_id;
     status->bytes = log->bytes;
-    status->max_bytes = log->most_bytes;
+    status->max_bytes = log->room_bytes;
     status->unstored = log->unstored;
     pthread_mutex_unlock(&log->lock);
     return status->storing || status->error ? status : NULL;
@@ -242,8 +244,7 @@ static OfframpStatus connect_to(ResultLog *log, const char *folder, bool is_temp
 // A database in memory has no WAL, so its readers would block its writer. These files lose their names as
 // soon as they are open, so not even a crash leaves them behind.
 static OfframpStatus connect_to_temporary(ResultLog *log) {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : P_tmpdir;
+    const char *parent = folder_temporary();
     char folder[PATH_MAX / 2], path[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/offramp-XXXXXX", parent);
     if (!mkdtemp(folder))

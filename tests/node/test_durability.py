@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import threading
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 import requests
 import squares
-from client import Client, eventually, refusal
+from client import CHEAP, Client, eventually, refusal
 from feeds import events, exported, ids_of, next_results, page, send_many
 from videos import film
 
@@ -67,10 +68,19 @@ def test_kill_9_under_load_loses_no_acknowledged_result_or_setting(model, photo,
 
 
 @pytest.fixture
-def small_disk(tmp_path):
-    """A 1 MB file system at tmp_path, which only the command that it gives can see."""
-    script = 'mount -t tmpfs -o size=1m none "$0" && echo mounted && exec cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
+def small_disk(tmp_path, request):
+    """A file system of 1 MB, or as given, at tmp_path. Only the command that it gives can see it."""
+    script = 'mount -t tmpfs -o size=${1}m none "$0" && echo mounted && exec cat'
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        tmp_path,
+        getattr(request, "param", "1"),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("this machine does not let a test mount a file system of its own")
@@ -168,6 +178,22 @@ def test_a_full_disk_refuses_each_change_whole_and_takes_it_once_there_is_room(
             "priority": 2,
         }
         assert settings(node) == after
+
+
+@pytest.mark.parametrize("small_disk", ["18"], indirect=True)
+def test_a_log_whose_limit_is_more_than_its_disk_makes_way_in_time(model, photo, tmp_path, small_disk):
+    launcher, filler = small_disk
+    with Client("--model", model, "--state-dir", tmp_path, launcher=launcher) as node:
+        eventually(
+            lambda: (
+                send_many(node, photo, 50, min_score=0, path=CHEAP)
+                and node.status()["results"]["first_id"] > 200
+            ),
+            120,
+        )
+        log = node.status()["results"]
+        assert (log["unstored"], log["bytes"] <= log["max_bytes"] < 3_000_000) == (0, True)
+        assert shutil.disk_usage(filler.parent).free > 12_000_000
 
 
 def test_a_limit_on_file_size_is_as_a_full_disk(node, photo):
