@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "base/timestamp.h"
 #include "proto/json.h"
@@ -49,20 +50,11 @@ static OfframpStatus role_parse(const char *name, Role *role) {
     return FAIL(OFFRAMP_INVALID, "role must be detect, read or admin");
 }
 
-static void write_hex(const uint8_t *bytes, size_t size, char *text) {
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < size; i++) {
-        *text++ = digits[bytes[i] >> 4];
-        *text++ = digits[bytes[i] & 15];
-    }
-    *text = '\0';
-}
-
 static OfframpStatus hash_secret(const char *secret, char text[HASH_TEXT_BYTES]) {
     uint8_t hash[HASH_BYTES];
     if (gnutls_hash_fast(GNUTLS_DIG_SHA256, secret, strlen(secret), hash) < 0)
         return FAIL(OFFRAMP_SYSTEM, "cannot hash a key");
-    write_hex(hash, sizeof hash, text);
+    hex_write(hash, sizeof hash, text);
     return OFFRAMP_OK;
 }
 
@@ -170,7 +162,7 @@ static OfframpStatus issue(Keys *keys, Key *key, Region *region, char **secret) 
         return FAIL_NO_MEMORY();
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return FAIL(OFFRAMP_SYSTEM, "cannot get random bytes for a key: %m");
-    write_hex(random, sizeof random, stpcpy(*secret, SECRET_PREFIX));
+    hex_write(random, sizeof random, stpcpy(*secret, SECRET_PREFIX));
     return put_in_force(keys, key, *secret);
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 
 enum { PLAIN_PORT = 1883, TLS_PORT = 8883, MOST_PASSWORD_BYTES = 4096, MOST_TOPIC_BYTES = 1024 };
@@ -29,17 +30,6 @@ char *mqtt_topic_join(const char *topic, const char *level, Region *region) {
     for (const unsigned char *c = (const unsigned char *)level; *c; c++)
         end += sprintf(end, strchr("/+#%", *c) || (!is_text && !isprint(*c)) ? "%%%02X" : "%c", *c);
     return joined;
-}
-
-static char *percent_decode(char *text) {
-    char *end = text;
-    for (const char *c = text; *c; c++, end++) {
-        const bool is_code = *c == '%' && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2]);
-        *end = is_code ? (char)strtol((char[]){c[1], c[2], 0}, NULL, 16) : *c;
-        c += is_code ? 2 : 0;
-    }
-    *end = '\0';
-    return text;
 }
 
 static OfframpStatus read_host(char *text, MqttAddress *address) {
@@ -72,8 +62,11 @@ static OfframpStatus read_url(const char *url, Region *region, MqttAddress *addr
     char *at = strrchr(rest, '@');
     if (at) {
         *at = '\0';
-        address->user = percent_decode(strsep(&rest, ":"));
-        address->password = rest ? percent_decode(rest) : NULL;
+        char *user = strsep(&rest, ":");
+        if (!percent_decode(user) || (rest && !percent_decode(rest)))
+            return MALFORMED_URL();
+        address->user = user;
+        address->password = rest;
         rest = at + 1;
     }
     sprintf(shown, "%s%s", scheme, rest);

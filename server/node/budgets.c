@@ -6,8 +6,6 @@
 #include "proto/json.h"
 #include "server/node/state.h"
 
-#define BATTERY_KIND "battery"
-
 OfframpStatus node_get_budget(Node *node, const char *source, Region *region, ApiBudget **budget) {
     TRY(check_source_name(source));
     node_lock(node);
@@ -101,15 +99,6 @@ static void apply(Node *node, Scope *scope, Rules *rules, double spent) {
     usage_restart(&scope->usage, node->scheduler.moment.now);
 }
 
-// It names the battery, so that what was spent of one is never taken for another's.
-static OfframpStatus save_battery(Node *node, const char *name, const Budget *budget, double spent) {
-    char json[128];
-    snprintf(json, sizeof json, "[%.17g, %.17g, %.17g]", budget->battery_joules,
-             budget->battery_until_unix_ms, spent);
-    return settings_store_put(node_store(node), BATTERY_KIND, name,
-                              is_set(budget->battery_joules) ? json : NULL);
-}
-
 // The settings lock keeps the scope's rules still, and frames go on while the disk is written.
 static OfframpStatus change(Node *node, Scope *scope, Rules *rules) {
     double spent;
@@ -119,7 +108,7 @@ static OfframpStatus change(Node *node, Scope *scope, Rules *rules) {
     TRY(status);
     TRY(settings_store_put(node_store(node), BUDGET_KIND, scope->name, rules->stated));
     if (!budget_same_battery(&rules->budget, &scope->rules.budget) &&
-        save_battery(node, scope->name, &rules->budget, spent) != OFFRAMP_OK)
+        battery_save(node, scope->name, &rules->budget, spent) != OFFRAMP_OK)
         LOG_WARNING("a new battery was not saved: %s", offramp_error());
     node_lock(node);
     apply(node, scope, rules, spent);
@@ -202,29 +191,9 @@ static OfframpStatus restore_budget(void *context, const char *name, const char 
                 *name ? "source " : "the node", name, offramp_error());
 }
 
-static OfframpStatus restore_battery(void *context, const char *name, const char *text) {
-    Node *node = context;
-    json_auto_t *json = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
-    Budget saved = NO_BUDGET;
-    double spent;
-    if (json_unpack(json, "[F, F, F]", &saved.battery_joules, &saved.battery_until_unix_ms, &spent) != 0)
-        return FAIL(OFFRAMP_INVALID, "a stored battery is damaged");
-    node_lock(node);
-    Scope *scope = scope_find(node, *name ? name : NULL);
-    if (scope && budget_same_battery(&saved, &scope->rules.budget))
-        scheduler_account(&node->scheduler, scope->source)->battery_spent_joules =
-            scope->battery_saved_joules = spent;
-    node_unlock(node);
-    return OFFRAMP_OK;
-}
-
 OfframpStatus budgets_restore(Node *node) {
     TRY(settings_store_each(node_store(node), BUDGET_KIND, restore_budget, node));
-    return settings_store_each(node_store(node), BATTERY_KIND, restore_battery, node);
-}
-
-static Scope *scope_at(Node *node, int place) {
-    return place == 0 ? &node->own : node->sources[place - 1];
+    return batteries_restore(node);
 }
 
 static OfframpStatus read_again(const Scope *scope, const ServedModel *model, Rules *rules) {
@@ -265,29 +234,4 @@ void budgets_move_to(Node *node, const ServedModel *model, Rules *rules) {
         scheduler_change_model(&node->scheduler, &model->repertoire, scope->source,
                                &scope->rules.budget.terms);
     }
-}
-
-void budgets_save_batteries(Node *node, double least_share) {
-    // A scope with a budget keeps its place and its rules while the settings lock is held.
-    Scope *changed[MAX_SOURCES + 1];
-    int count = 0;
-    pthread_mutex_lock(&node->settings_lock);
-    node_lock(node);
-    for (int place = 0; place <= node->source_count; place++) {
-        Scope *scope = scope_at(node, place);
-        const double spent = scheduler_account(&node->scheduler, scope->source)->battery_spent_joules;
-        const double joules = scope->rules.budget.battery_joules;
-        if (scope->battery_saved_joules < joules &&
-            spent - scope->battery_saved_joules > least_share * joules) {
-            scope->battery_saved_joules = spent;
-            changed[count++] = scope;
-        }
-    }
-    node_unlock(node);
-    for (int i = 0; i < count; i++) {
-        const Scope *scope = changed[i];
-        if (save_battery(node, scope->name, &scope->rules.budget, scope->battery_saved_joules) != OFFRAMP_OK)
-            LOG_WARNING("what a battery has spent was not saved: %s", offramp_error());
-    }
-    pthread_mutex_unlock(&node->settings_lock);
 }

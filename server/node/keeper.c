@@ -25,9 +25,9 @@ void *keeper_run(void *argument) {
         if (sem_clockwait(&node->keeper_stop, CLOCK_MONOTONIC, &next) == 0)
             break;
         read_sensor(node);
-        budgets_save_batteries(node, BATTERY_SAVING_SHARE);
+        batteries_save(node, BATTERY_SAVING_SHARE);
         models_free_retired(node);
     }
-    budgets_save_batteries(node, 0);
+    batteries_save(node, 0);
     return NULL;
 }

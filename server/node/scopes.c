@@ -14,6 +14,10 @@ Scope *scope_find(Node *node, const char *name) {
     return NULL;
 }
 
+Scope *scope_at(Node *node, int place) {
+    return place == 0 ? &node->own : node->sources[place - 1];
+}
+
 static OfframpStatus make_room(Node *node, Scope **place) {
     if (node->source_count < MAX_SOURCES) {
         *place = node->sources[node->source_count] = malloc(sizeof **place);

@@ -130,6 +130,9 @@ void alarm_set(Node *node, double at);
 // A NULL name means the node. Finding gives NULL for a source that is not known.
 Scope *scope_find(Node *node, const char *name);
 
+// The node is at 0, and the sources follow.
+Scope *scope_at(Node *node, int place);
+
 // Finds or adds a scope, and counts a hold on it for the caller to take off.
 OfframpStatus scope_hold(Node *node, const char *name, Scope **held);
 
@@ -160,7 +163,7 @@ OfframpStatus model_check_streams(Node *node, const ServedModel *model);
 
 OfframpStatus models_restore(Node *node);
 
-// ---- frames.c
+// ---- frames.c and answers.c
 
 // Each ends a job, which the scheduler must have let go of. Failing takes the thread's latest message.
 void job_fail(Node *node, Job *job, OfframpStatus status, DropCause cause);
@@ -181,8 +184,13 @@ OfframpStatus budgets_restore(Node *node);
 OfframpStatus budgets_read_for(Node *node, int slot, const ServedModel *model, Rules *rules);
 void budgets_move_to(Node *node, const ServedModel *model, Rules *rules);
 
+// ---- batteries.c
+
+OfframpStatus batteries_restore(Node *node);
+OfframpStatus battery_save(Node *node, const char *name, const Budget *budget, double spent);
+
 // Stores each battery of which more than this share has been spent since it was last stored.
-void budgets_save_batteries(Node *node, double least_share);
+void batteries_save(Node *node, double least_share);
 
 // ---- keeper.c
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "server/store/database.h"
 #include "server/store/folder.h"
@@ -25,11 +26,9 @@ struct SettingsStore {
     char salt[2 * SALT_BYTES + 3]; // A JSON string.
 };
 
-static void write_quoted_hex(const unsigned char *bytes, int count, char *text) {
-    *text++ = '"';
-    for (int i = 0; i < count; i++)
-        text += snprintf(text, 3, "%02x", bytes[i]);
-    memcpy(text, "\"", 2);
+static void write_quoted_hex(const unsigned char *bytes, size_t count, char *text) {
+    *text = '"';
+    memcpy(hex_write(bytes, count, text + 1), "\"", 2);
 }
 
 static OfframpStatus take_salt(void *context, const char *name, const char *json) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/escapes.h"
 #include "base/fail.h"
 #include "base/numbers.h"
 
@@ -40,16 +41,7 @@ static OfframpStatus read_file_path(const char *path, Region *region, StreamUrl 
     char *to = region_string(region, path);
     if (!(url->location = to))
         return FAIL_NO_MEMORY();
-    for (; *path; to++) {
-        const bool is_escape =
-            *path == '%' && isxdigit((unsigned char)path[1]) && isxdigit((unsigned char)path[2]);
-        *to = is_escape ? (char)strtol((char[]){path[1], path[2], '\0'}, NULL, 16) : *path;
-        path += is_escape ? 3 : 1;
-        if (!*to)
-            return FAIL(OFFRAMP_INVALID, "a file's url cannot hold %%00");
-    }
-    *to = '\0';
-    return OFFRAMP_OK;
+    return percent_decode(to) ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "a file's url cannot hold %%00");
 }
 
 static bool is_host_and_port(const char *host, const char *end) {

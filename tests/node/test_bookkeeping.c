@@ -4,7 +4,11 @@
 #include <stddef.h>
 
 #include <cmocka.h>
+#include <stdio.h>
+#include <string.h>
 
+#include "base/fail.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
 #include "base/timestamp.h"
 #include "server/node/agreement.h"
@@ -59,8 +63,25 @@ static void each_box_agrees_with_one_of_its_own_class(void **state) {
     assert_float_equal(agreement(cheap, 0, best, 0), 1, 1e-6);
 }
 
+static void a_list_that_is_too_long_says_so_and_names_the_nearest(void **state) {
+    (void)state;
+    static char texts[1000][16];
+    const char *names[COUNT_OF(texts)];
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        snprintf(texts[i], sizeof texts[i], "class%03d", i);
+        names[i] = texts[i];
+    }
+    fail_set_message("there are");
+    fail_list_names("clas987", names, 2);
+    assert_string_equal(offramp_error(), "there are class000, class001");
+    fail_set_message("there are");
+    fail_list_names("clas987", names, COUNT_OF(names));
+    assert_non_null(strstr(offramp_error(), ", class148 and 851 more; the nearest is class987"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_list_that_is_too_long_says_so_and_names_the_nearest),
         cmocka_unit_test(one_time_may_be_written_in_many_ways),
         cmocka_unit_test(usage_forgets_what_is_over_ten_seconds_old),
         cmocka_unit_test(each_box_agrees_with_one_of_its_own_class),

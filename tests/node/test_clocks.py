@@ -8,11 +8,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import h2.events
+import h2.settings
 import pytest
 from client import IS_SANITIZED, Client, eventually, refusal, status_of
 from feeds import exported, ids_of, send_many
 from rpc import api
-from rpc_frames import DEADLINE_EXCEEDED, OK, RESOURCE_EXHAUSTED, Peer, framed
+from rpc_frames import DEADLINE_EXCEEDED, OK, RESOURCE_EXHAUSTED, Peer, framed, unframed
 
 pytestmark = pytest.mark.skipif(
     IS_SANITIZED, reason="libfaketime and a sanitizer both have to be loaded first"
@@ -137,6 +138,21 @@ def test_grpc_ends_a_stalled_message_and_a_connection_with_no_call_after_60_s(no
         assert idle.wait_for(h2.events.ConnectionTerminated).error_code == 0
         assert node.held_megabytes() == 0
         assert peer.status(peer.send_long(quiet, frame)) == OK
+
+
+def test_a_grpc_stream_that_the_node_holds_back_is_not_taken_for_stalled(node, photo):
+    frame = framed(api.DetectRequest(image=photo, min_score=0, deadline_ms=600000))
+    with Peer(node) as peer:
+        peer.h2.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 0})
+        stream = peer.send(peer.open("DetectStream"), frame * 31 + frame[:9], end=False)
+        eventually(lambda: node.status()["results"]["last_id"] == 31)
+        peer.ping()
+        peer.send(stream, frame[9:])
+        peer.ping()
+        node.skip_to(61)
+        peer.h2.increment_flow_control_window(1 << 20, stream)
+        assert peer.status(stream) == OK
+        assert len(list(unframed(peer.data[stream], api.FrameReply))) == 32
 
 
 def test_an_http_trickle_gives_up_its_memory_once_others_need_it(node, photo):

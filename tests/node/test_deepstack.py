@@ -5,18 +5,8 @@ import pytest
 import squares
 from client import BEST, CHEAP, Client, encoded, eventually
 from deepstack.core import DeepstackException, DeepstackObject
+from frames import STORED_AS
 from PIL import ExifTags, Image
-
-# What a camera did to the upright picture, for each of EXIF's orientations.
-STORED_BY = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_90,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_270,
-}
 
 
 def post(node, photo, route="detection", query=None, **fields):
@@ -68,7 +58,7 @@ def test_min_confidence(node, scene):
 
 
 def test_boxes_are_in_stored_pixels(node, scene):
-    for orientation, turn in STORED_BY.items():
+    for orientation, turn in STORED_AS.items():
         stored, exif = scene.picture.transpose(turn), Image.Exif()
         exif[ExifTags.Base.Orientation] = orientation
         found = predictions(node, encoded(stored, "JPEG", quality=100, subsampling=0, exif=exif))
