@@ -30,12 +30,12 @@ SCENES = [mislabelled_scene(seed) for seed in range(60)]
 DIFFICULT = [square.difficult for scene in SCENES for square in scene.squares]
 
 
-def reference(detector, images, document):
+def reference(detector, images, document, *options):
     ids = {category["name"]: category["id"] for category in document["categories"]}
     files = [images / image["file_name"] for image in document["images"]]
     found = []
     for reply in replies(
-        "detect", "--model", detector, "--min-score", 0.001, "--max-detections", 100, *files
+        "detect", "--model", detector, "--min-score", 0.001, "--max-detections", 100, *options, *files
     ):
         for detection in (one for one in reply["detections"] if one["label"] in ids):
             left, top, right, bottom = detection["box"].values()
@@ -108,8 +108,8 @@ def voc_as_coco(folder):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
 def test_coco_ap_of_a_real_detector_on_real_photos():
     model, data = SHARED / "models/yolo11n_int8.onnx", SHARED / "voc07-test-200"
-    expected = precisions(reference(model, data / "JPEGImages", voc_as_coco(data)))
     result = report("eval", "--model", model, "--data", data)
+    expected = precisions(reference(model, data / "JPEGImages", voc_as_coco(data), "--path", result["path"]))
     assert result["coco_ap"] == pytest.approx(expected.mean(), abs=1e-3)
     assert result["coco_ap50"] == pytest.approx(expected[0].mean(), abs=1e-3)
 
