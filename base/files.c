@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -20,6 +21,12 @@ const char *path_parent(Region *region, const char *path) {
 const char *path_join(Region *region, const char *folder, const char *path) {
     if (*path == '/')
         return region_string(region, path);
+    // No shell has seen a path that is in a file.
+    const char *home = getenv("HOME");
+    if (home && strncmp(path, "~/", 2) == 0) {
+        folder = home;
+        path += 2;
+    }
     const size_t size = strlen(folder) + strlen(path) + sizeof "/";
     char *joined = region_alloc(region, size, 1);
     if (joined)

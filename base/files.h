@@ -8,7 +8,8 @@
 // The folder that holds a path. NULL if there is no memory.
 const char *path_parent(Region *region, const char *path);
 
-// `path` as it is seen from `folder`. NULL if there is no memory.
+// `path` as it is seen from `folder`, or from the home folder if it starts with "~/". NULL if there is no
+// memory.
 const char *path_join(Region *region, const char *folder, const char *path);
 
 // Reads a file or a pipe, but no more than `limit` + 1 bytes of it. A zero byte follows them. The

@@ -43,6 +43,9 @@ void print_dataset_notes(const Dataset *dataset) {
             stderr,
             "offramp: %s has no data.yaml or classes.txt, so its class numbers are taken for the model's\n",
             dataset->name);
+    if (dataset->lost_source)
+        fprintf(stderr, "offramp: there is no %s, so the images of %s were chosen by their folders' names\n",
+                dataset->lost_source, dataset->name);
     if (dataset->foreign.count > 0)
         fprintf(stderr, "offramp: the model lacks these labels of %s, so they are left out: %s\n",
                 dataset->name, join_some(dataset->foreign.items, dataset->foreign.count, list));

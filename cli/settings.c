@@ -52,6 +52,10 @@ static OfframpStatus report_variable(const char *name, const Nearest *nearest) {
     return OFFRAMP_OK;
 }
 
+static bool is_path(const Option *option) {
+    return option->value && (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "DIR") == 0);
+}
+
 static OfframpStatus read_variables(Settings *settings, const Option *options, bool *given) {
     for (char **entry = environ; *entry; entry++) {
         if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
@@ -67,7 +71,9 @@ static OfframpStatus read_variables(Settings *settings, const Option *options, b
         // An environment file from Windows leaves a carriage return on each value.
         if (place < 0 || given[place] || !value || !*(value = trim(value)))
             continue;
-        TRY(option_set(&options[place], name, value));
+        const char *text =
+            is_path(&options[place]) && *value == '~' ? path_join(&settings->region, ".", value) : value;
+        TRY(text ? option_set(&options[place], name, text) : FAIL_NO_MEMORY());
         given[place] = true;
     }
     return OFFRAMP_OK;
@@ -106,9 +112,7 @@ static OfframpStatus read_option(Settings *settings, const Option *option, const
     TRY(text_of(settings, name, value, &text));
     if (!*text)
         return OFFRAMP_OK;
-    const bool is_path =
-        option->value && (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "DIR") == 0);
-    if (is_path && !(text = path_in_file(settings, text)))
+    if (is_path(option) && !(text = path_in_file(settings, text)))
         return FAIL_NO_MEMORY();
     return option_set(option, name, text);
 }

@@ -1,4 +1,4 @@
-pkg_check_modules(PROFILER_DEPS REQUIRED IMPORTED_TARGET expat yaml-0.1)
+pkg_check_modules(PROFILER_DEPS REQUIRED IMPORTED_TARGET expat)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(offramp_profiler STATIC ${sources})

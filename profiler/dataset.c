@@ -14,7 +14,7 @@
 
 // The folder that holds the whole data set, given one of its files.
 static const char *root_above(Region *region, const char *file) {
-    const char *lists = strstr(file, "/ImageSets/");
+    const char *lists = strcasestr(file, "/ImageSets/");
     if (lists) {
         char *root = region_string(region, file);
         if (root)
@@ -181,7 +181,9 @@ static OfframpStatus read_samples(Reader *reader, const DatasetRequest *request)
         dataset->foreign.count = 0;
     }
     if (reader->file && dataset->count == 0)
-        return FAIL(OFFRAMP_INVALID, "%s leads to no images", reader->file);
+        return FAIL(OFFRAMP_INVALID, "%s leads to no images%s%s", reader->file,
+                    dataset->lost_source ? "; there is no " : "",
+                    dataset->lost_source ? dataset->lost_source : "");
     if (status != OFFRAMP_OK || dataset->count == 0) {
         dataset->count = 0;
         dataset->name[name_length] = '\0';
@@ -204,7 +206,8 @@ OfframpStatus dataset_open(const DatasetRequest *request, const OfframpModelInfo
     Reader reader = {dataset, &dataset->region, model, request->use, .classes = json_object()};
     const OfframpStatus status = read_samples(&reader, request);
     json_decref(reader.classes);
-    json_decref(reader.images);
+    for (int i = 0; i < FILE_KIND_COUNT; i++)
+        json_decref(reader.by_stem[i]);
     if (status != OFFRAMP_OK)
         dataset_free(dataset);
     return status;

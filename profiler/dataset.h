@@ -34,10 +34,11 @@ typedef struct {
     Sample *samples;
     int count, capacity;
     bool labelled;
-    bool relative;   // Boxes run from 0 to 1, and not in pixels.
-    bool unnamed;    // It names no classes, so its numbers were taken for the model's own.
-    bool *covers;    // For each of the model's classes, whether the data set labels it.
-    Strings foreign; // Its labels that the model lacks. Their objects are left out.
+    bool relative;           // Boxes run from 0 to 1, and not in pixels.
+    bool unnamed;            // It names no classes, so its numbers were taken for the model's own.
+    bool *covers;            // For each of the model's classes, whether the data set labels it.
+    Strings foreign;         // Its labels that the model lacks. Their objects are left out.
+    const char *lost_source; // What its description names for the split, if that is not on this machine.
 } Dataset;
 
 enum { VIDEO_FRAMES = 500 };

@@ -1,6 +1,7 @@
 // COCO: one JSON file of images, categories and annotations.
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "profiler/dataset_reader.h"
@@ -33,19 +34,25 @@ static OfframpStatus recall(const json_t *by_id, const json_t *annotation, const
                  : FAIL(OFFRAMP_INVALID, "an annotation has the %s %s, which is not listed", field, key);
 }
 
+// Some tools write numbers as text. 0 for anything else.
+static int whole_number(const json_t *owner, const char *field) {
+    const json_t *value = json_object_get(owner, field);
+    const double number =
+        json_is_string(value) ? strtod(json_string_value(value), NULL) : json_number_value(value);
+    return number > 0 && number < INT_MAX ? (int)number : 0;
+}
+
 static OfframpStatus read_image(Reader *reader, const char *path, const json_t *image, json_t *samples) {
-    const char *written = json_string_value(json_object_get(image, "file_name"));
-    if (!written)
+    const char *name = json_string_value(json_object_get(image, "file_name")), *found;
+    if (!name)
         return FAIL(OFFRAMP_INVALID, "an image has no file_name");
-    const char *backslash = strrchr(written, '\\'), *name = path_name(backslash ? backslash + 1 : written);
-    char near[2 * PATH_MAX];
-    snprintf(near, sizeof near, "%s/%s", path, written);
-    const char *found;
+    if (!(name = path_with_slashes(reader->region, name)))
+        return FAIL_NO_MEMORY();
     Sample *sample;
-    TRY(reader_find_image(reader, name, path_stem_length(name), near, &found));
+    TRY(reader_find(reader, FILE_IMAGE, name, path_stem_length(name), path, &found));
     TRY(reader_add_sample(reader, found, &sample));
-    sample->width = (int)json_integer_value(json_object_get(image, "width"));
-    sample->height = (int)json_integer_value(json_object_get(image, "height"));
+    sample->width = whole_number(image, "width");
+    sample->height = whole_number(image, "height");
     return remember(samples, image, reader->dataset->count - 1);
 }
 
@@ -54,8 +61,8 @@ static OfframpStatus read_annotation(Reader *reader, json_t *annotation, const j
     double x, y, width, height;
     if (json_unpack(annotation, "{s:[FFFF!]}", "bbox", &x, &y, &width, &height) != 0)
         return FAIL(OFFRAMP_INVALID, "an annotation has no bbox of four numbers");
-    const json_t *flag = json_object_get(annotation, "iscrowd");
-    const bool crowd = json_is_true(flag) || json_number_value(flag) != 0;
+    const bool crowd =
+        json_is_true(json_object_get(annotation, "iscrowd")) || whole_number(annotation, "iscrowd");
     Truth truth = {
         {.x_min = (float)x, .y_min = (float)y, .x_max = (float)(x + width), .y_max = (float)(y + height)},
         .ignored = crowd,

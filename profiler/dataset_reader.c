@@ -50,8 +50,10 @@ OfframpStatus reader_add_truth(Reader *reader, Sample *sample, Truth truth) {
 }
 
 void reader_name_split(Reader *reader, const char *split, int length) {
-    char *name = reader->dataset->name;
-    snprintf(name + strlen(name), sizeof reader->dataset->name - strlen(name), " %.*s", length, split);
+    char *name = reader->dataset->name, *end = name + strlen(name);
+    snprintf(end, sizeof reader->dataset->name - strlen(name), " %.*s", length, split);
+    if (!is_utf8(end))
+        *end = '\0';
 }
 
 // A folder is of a split if it starts with the word, as "val2017" does and "valley" does not. Annotations may
@@ -70,9 +72,9 @@ static bool in_split(const char *relative, const char *split) {
 
 const char *const *dataset_splits(DatasetUse use) {
     // Outside VOC, a test split often has no labels, so validation comes before it.
-    static const char *const splits[][6] = {
-        [DATASET_TO_FIT] = {"train", "val", "valid", "validation", "test", NULL},
-        [DATASET_TO_TEST] = {"val", "valid", "validation", "test", "train", NULL}};
+    static const char *const splits[][8] = {
+        [DATASET_TO_FIT] = {"train", "training", "val", "valid", "validation", "test", "testing", NULL},
+        [DATASET_TO_TEST] = {"val", "valid", "validation", "test", "testing", "train", "training", NULL}};
     return splits[use];
 }
 
@@ -89,52 +91,4 @@ OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), St
         if (!*split || selected->count > 0)
             return OFFRAMP_OK;
     }
-}
-
-static OfframpStatus index_images(Reader *reader) {
-    reader->images = json_object();
-    for (int i = 0; i < reader->files.count; i++) {
-        const char *path = reader->files.items[i], *stem = path_name(path);
-        if (!path_is_image(path))
-            continue;
-        const int length = path_stem_length(path);
-        if (!json_object_getn(reader->images, stem, length))
-            json_object_setn_new_nocheck(reader->images, stem, length, json_array());
-        if (json_array_append_new(json_object_getn(reader->images, stem, length), json_integer(i)) != 0)
-            return FAIL_NO_MEMORY();
-    }
-    return OFFRAMP_OK;
-}
-
-// How many of the folders of `path` are named anywhere in `near`.
-static int shared_folders(const char *path, const char *near) {
-    int count = 0;
-    for (const char *end; (end = strchr(path, '/')); path = end + 1)
-        count += memmem(near, strlen(near), path, (size_t)(end - path)) != NULL;
-    return count;
-}
-
-OfframpStatus reader_find_image(Reader *reader, const char *stem, int length, const char *near,
-                                const char **path) {
-    if (!reader->images)
-        TRY(index_images(reader));
-    const json_t *candidates = json_object_getn(reader->images, stem, length);
-    if (!candidates)
-        return FAIL(OFFRAMP_NOT_FOUND, "there is no image named %.*s under %s", length, stem, reader->root);
-    const char *rival = NULL;
-    int best = -1;
-    for (size_t i = 0; i < json_array_size(candidates); i++) {
-        const char *candidate = reader->files.items[json_integer_value(json_array_get(candidates, i))];
-        // VOC keeps masks under the names of its photos.
-        const int nearness =
-            2 * shared_folders(candidate, near) + (strstr(candidate, "/JPEGImages/") != NULL);
-        if (nearness == best)
-            rival = candidate;
-        if (nearness > best) {
-            best = nearness;
-            *path = candidate;
-            rival = NULL;
-        }
-    }
-    return rival ? FAIL(OFFRAMP_INVALID, "%.*s could mean %s or %s", length, stem, *path, rival) : OFFRAMP_OK;
 }

@@ -8,6 +8,8 @@
 
 enum { NO_CLASS = -1 };
 
+typedef enum { FILE_IMAGE, FILE_XML, FILE_KIND_COUNT } FileKind;
+
 typedef struct {
     Dataset *dataset;
     Region *region; // The data set's.
@@ -17,7 +19,8 @@ typedef struct {
     const char *file; // The list, annotations or description that the user named, or NULL.
     Strings files;    // Everything under the root.
     json_t *classes;  // The model's class for each label met so far.
-    json_t *images;   // Which of the files are the images with each stem. NULL until it is needed.
+    // Which of the files have each stem. NULL until it is needed.
+    json_t *by_stem[FILE_KIND_COUNT];
 } Reader;
 
 // Each leaves the data set empty if the files are not in its format.
@@ -40,9 +43,9 @@ OfframpStatus reader_select(Reader *reader, bool (*wanted)(const char *path), St
 // Adds the split to the data set's name.
 void reader_name_split(Reader *reader, const char *split, int length);
 
-// The image with this stem, which annotations at `near` refer to. Of several, it is the one that lies
-// nearest.
-OfframpStatus reader_find_image(Reader *reader, const char *stem, int length, const char *near,
-                                const char **path);
+// The file that is called `written` in the file at `near`. Only the stem must match, which is the first
+// `stem_length` bytes of its last part. Of several, it is the one that agrees best with both paths.
+OfframpStatus reader_find(Reader *reader, FileKind kind, const char *written, int stem_length,
+                          const char *near, const char **path);
 
 #endif

@@ -1,6 +1,8 @@
 // PASCAL VOC: an XML file for each image, and lists of them under ImageSets/Main.
 #include <expat.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -77,7 +79,7 @@ static OfframpStatus end_element(Annotation *annotation, const char *element, co
         annotation->named = true;
         return reader_class(annotation->reader, text, &annotation->truth.object.class_id);
     } else if (depth == 3 && strcmp(element, "difficult") == 0) {
-        annotation->truth.ignored = strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0;
+        annotation->truth.ignored = strtod(text, NULL) != 0 || strcasecmp(text, "true") == 0;
     } else if (depth == 4 && !annotation->in_part) {
         return read_corner(annotation, element, text);
     }
@@ -95,6 +97,8 @@ static void on_end(void *context, const char *element) {
 static OfframpStatus parse(Reader *reader, Sample *sample, const char *xml, size_t size) {
     if (size > MAX_ANNOTATION_BYTES)
         return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %d MiB", MAX_ANNOTATION_BYTES >> 20);
+    // An editor or a template may leave a blank line before the declaration, which XML forbids.
+    const size_t blank = strspn(xml, " \t\r\n"), skipped = strncmp(xml + blank, "<?xml", 5) == 0 ? blank : 0;
     XML_Parser parser = XML_ParserCreate(NULL);
     if (!parser)
         return FAIL_NO_MEMORY();
@@ -102,17 +106,30 @@ static OfframpStatus parse(Reader *reader, Sample *sample, const char *xml, size
     XML_SetUserData(parser, &annotation);
     XML_SetElementHandler(parser, on_start, on_end);
     XML_SetCharacterDataHandler(parser, on_text);
-    if (XML_Parse(parser, xml, (int)size, true) != XML_STATUS_OK)
+    if (XML_Parse(parser, xml + skipped, (int)(size - skipped), true) != XML_STATUS_OK)
         annotation.status = FAIL(OFFRAMP_INVALID, "line %lu: %s", XML_GetCurrentLineNumber(parser),
                                  XML_ErrorString(XML_GetErrorCode(parser)));
     XML_ParserFree(parser);
     return annotation.status;
 }
 
-static OfframpStatus read_annotation(Reader *reader, const char *path) {
-    const char *image;
+// `seen` has the annotation of each image so far.
+static OfframpStatus read_annotation(Reader *reader, const char *path, json_t *seen) {
+    const char *image, *name = path_name(path);
+    // Some tools keep the image's extension, as in photo.jpg.xml.
+    char written[NAME_MAX + 1];
+    snprintf(written, sizeof written, "%.*s", path_stem_length(name), name);
+    const int stem_length = path_is_image(written) ? path_stem_length(written) : (int)strlen(written);
+    if (reader_find(reader, FILE_IMAGE, written, (int)strlen(written), path, &image) != OFFRAMP_OK)
+        TRY(in_file(path, reader_find(reader, FILE_IMAGE, written, stem_length, path, &image)));
+    const char *earlier = json_string_value(json_object_get(seen, image));
+    if (earlier)
+        return strcmp(earlier, path) == 0
+                   ? OFFRAMP_OK
+                   : FAIL(OFFRAMP_INVALID, "both %s and %s annotate %s; remove one", earlier, path, image);
+    if (json_object_set_new_nocheck(seen, image, json_string_nocheck(path)) != 0)
+        return FAIL_NO_MEMORY();
     Sample *sample;
-    TRY(in_file(path, reader_find_image(reader, path_name(path), path_stem_length(path), path, &image)));
     TRY(reader_add_sample(reader, image, &sample));
     Region scratch = {0};
     char *xml;
@@ -124,10 +141,6 @@ static OfframpStatus read_annotation(Reader *reader, const char *path) {
     return in_file(path, status);
 }
 
-static bool is_xml(const char *path) {
-    return path_has_extension(path, ".xml");
-}
-
 static OfframpStatus find_list(const Reader *reader, const char **list) {
     static const char *const names[][4] = {
         [DATASET_TO_FIT] = {"trainval.txt", "train.txt", "val.txt", "test.txt"},
@@ -135,7 +148,7 @@ static OfframpStatus find_list(const Reader *reader, const char **list) {
     *list = NULL;
     for (int choice = 0; choice < COUNT_OF(names[0]) && !*list; choice++)
         for (int i = 0; i < reader->files.count; i++) {
-            const char *path = reader->files.items[i], *name = strstr(path, "/ImageSets/Main/");
+            const char *path = reader->files.items[i], *name = strcasestr(path, "/ImageSets/Main/");
             if (!name || strcasecmp(name + strlen("/ImageSets/Main/"), names[reader->use][choice]) != 0)
                 continue;
             if (*list)
@@ -145,28 +158,19 @@ static OfframpStatus find_list(const Reader *reader, const char **list) {
     return OFFRAMP_OK;
 }
 
-// `annotations` has the index among the files of each stem's XML.
-static OfframpStatus read_listed(Reader *reader, const char *list, json_t *annotations) {
-    const char *lists = strstr(list, "/ImageSets/"); // A devkit has several years side by side.
-    for (int i = 0; i < reader->files.count; i++) {
-        const char *path = reader->files.items[i];
-        if (is_xml(path) && (!lists || strncmp(path, list, lists - list + 1) == 0) &&
-            json_object_setn_new_nocheck(annotations, path_name(path), path_stem_length(path),
-                                         json_integer(i)) != 0)
+static OfframpStatus read_listed(Reader *reader, const char *list, Strings *annotations) {
+    reader_name_split(reader, path_name(list), path_stem_length(list));
+    TRY(read_lines(reader->region, list, annotations));
+    for (const char **item = annotations->items; item < annotations->items + annotations->count; item++) {
+        const char *name = path_with_slashes(reader->region, *item);
+        if (!name)
             return FAIL_NO_MEMORY();
+        const int length = (int)strlen(path_name(name));
+        const int stem_length = path_is_image(name) || path_is_xml(name) ? path_stem_length(name) : length;
+        if (reader_find(reader, FILE_XML, name, length, list, item) != OFFRAMP_OK)
+            TRY(in_file(list, reader_find(reader, FILE_XML, name, stem_length, list, item)));
     }
-    Strings names = {0};
-    TRY(read_lines(reader->region, list, &names));
-    for (int i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        const json_t *index = path_is_image(name)
-                                  ? json_object_getn(annotations, path_name(name), path_stem_length(name))
-                                  : json_object_get(annotations, name);
-        if (!index)
-            return FAIL(OFFRAMP_NOT_FOUND, "%s lists \"%s\", which has no .xml annotation", list, name);
-        TRY(read_annotation(reader, reader->files.items[json_integer_value(index)]));
-    }
-    return names.count ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "%s lists no images", list);
+    return annotations->count ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "%s lists no images", list);
 }
 
 OfframpStatus read_voc(Reader *reader) {
@@ -175,16 +179,10 @@ OfframpStatus read_voc(Reader *reader) {
         return OFFRAMP_OK;
     if (!list)
         TRY(find_list(reader, &list));
-    if (list) {
-        reader_name_split(reader, path_name(list), path_stem_length(list));
-        json_t *annotations = json_object();
-        const OfframpStatus status = read_listed(reader, list, annotations);
-        json_decref(annotations);
-        return status;
-    }
     Strings annotations = {0};
-    TRY(reader_select(reader, is_xml, &annotations));
+    TRY(list ? read_listed(reader, list, &annotations) : reader_select(reader, path_is_xml, &annotations));
+    json_auto_t *seen = json_object();
     for (int i = 0; i < annotations.count; i++)
-        TRY(read_annotation(reader, annotations.items[i]));
+        TRY(read_annotation(reader, annotations.items[i], seen));
     return OFFRAMP_OK;
 }

@@ -29,15 +29,20 @@ static OfframpStatus find_description(const Reader *reader, YoloDescription *des
     static const char *const usual[] = {"data.yaml", "dataset.yaml", "classes.txt"};
     if (reader->file)
         return describe_by(reader, reader->file, description);
-    for (int i = 0; i < reader->files.count && !description->names.count; i++)
-        TRY(describe_by(reader, reader->files.items[i], description));
+    // A .yaml comes before a bare list, since it also has the splits.
+    for (int wants_yaml = 1; wants_yaml >= 0; wants_yaml--)
+        for (int i = 0; i < reader->files.count && !description->names.count; i++)
+            if (path_is_yaml(reader->files.items[i]) == wants_yaml)
+                TRY(describe_by(reader, reader->files.items[i], description));
     for (int i = 0; i < LEVELS_ABOVE * COUNT_OF(usual) && !description->names.count; i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s%s", reader->root, i < COUNT_OF(usual) ? "../" : "../../",
                  usual[i % COUNT_OF(usual)]);
         if (path_exists(path))
             TRY(describe_by(reader, path, description));
-        description->sources.count = 0; // The user named a split's own folder.
+        // The user named a split's own folder.
+        description->sources.count = 0;
+        description->lost_source = NULL;
     }
     return OFFRAMP_OK;
 }
@@ -50,12 +55,12 @@ static OfframpStatus add_source(Region *region, const char *source, Strings *ima
     const char *folder = path_parent(region, source);
     TRY(read_lines(region, source, images));
     for (int i = first; i < images->count; i++)
-        if (!folder || !(images->items[i] = path_join(region, folder, images->items[i])))
-            return FAIL_NO_MEMORY();
+        TRY(folder ? path_locate(region, folder, images->items[i], &images->items[i]) : FAIL_NO_MEMORY());
     return OFFRAMP_OK;
 }
 
 static OfframpStatus select_images(Reader *reader, const YoloDescription *description, Strings *images) {
+    reader->dataset->lost_source = description->lost_source;
     if (description->sources.count == 0)
         return reader_select(reader, path_is_image, images);
     reader_name_split(reader, description->split, (int)strlen(description->split));
@@ -64,29 +69,40 @@ static OfframpStatus select_images(Reader *reader, const YoloDescription *descri
     return OFFRAMP_OK;
 }
 
-// False if the image has none, which is how YOLO marks one with no objects.
-static bool find_label_file(const char *image, char path[PATH_MAX]) {
-    const int stem_end = (int)(path_name(image) - image) + path_stem_length(image);
-    const char *folder = NULL;
-    for (const char *next = image; (next = strstr(next, "/images/")); next++)
-        folder = next;
-    for (int i = folder ? 0 : 2; i < 4; i++) {
-        snprintf(path, PATH_MAX, "%.*s%s", stem_end, image, i % 2 ? ".TXT" : ".txt");
-        if (i < 2)
-            memcpy(path + (folder - image), "/labels/", sizeof "/labels/" - 1);
+// Completes a path that has all but its extension.
+static bool find_text_file(char path[PATH_MAX], int length) {
+    for (int i = 0; i < 2 && length < PATH_MAX; i++) {
+        snprintf(path + length, PATH_MAX - length, i ? ".TXT" : ".txt");
         if (path_exists(path))
             return true;
     }
     return false;
 }
 
-// A line is a class and then a centre and a size, or else the points of an outline.
-static bool parse_line(const char *line, float *class_number, OfframpDetection *box) {
+// False if the image has none, which is how YOLO marks one with no objects.
+static bool find_label_file(const char *image, char path[PATH_MAX]) {
+    static const char *const label_folders[] = {"labels", "Labels", "LABELS", "annotations", "Annotations"};
+    const char *stem_end = path_name(image) + path_stem_length(image), *folder = NULL;
+    for (const char *slash = image; (slash = strchr(slash, '/')); slash++)
+        if (strncasecmp(slash, "/images/", 8) == 0 || strncasecmp(slash, "/JPEGImages/", 12) == 0)
+            folder = slash + 1;
+    for (int i = 0; folder && i < COUNT_OF(label_folders); i++) {
+        const char *rest = strchr(folder, '/');
+        if (find_text_file(path, snprintf(path, PATH_MAX, "%.*s%s%.*s", (int)(folder - image), image,
+                                          label_folders[i], (int)(stem_end - rest), rest)))
+            return true;
+    }
+    return find_text_file(path, snprintf(path, PATH_MAX, "%.*s", (int)(stem_end - image), image));
+}
+
+// A line is a class and then a centre and a size, which keypoints may follow, or else the points of an
+// outline.
+static bool parse_line(const char *line, bool has_keypoints, float *class_number, OfframpDetection *box) {
     char *end;
     *class_number = strtof(line, &end);
     float first[4], low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
     int count = 0;
-    for (; end > line && *end; count++) {
+    for (; end > line && *end && !(has_keypoints && count == 4); count++) {
         const float value = strtof(line = end, &end);
         if (!(fabsf(value) <= LARGEST_COORDINATE))
             return false;
@@ -95,7 +111,7 @@ static bool parse_line(const char *line, float *class_number, OfframpDetection *
         low[count % 2] = fminf(low[count % 2], value);
         high[count % 2] = fmaxf(high[count % 2], value);
     }
-    if (*end || count < 4 || count % 2)
+    if (end == line || (*end && !has_keypoints) || count < 4 || count % 2)
         return false;
     for (int axis = 0; count == 4 && axis < 2; axis++) {
         low[axis] = first[axis] - first[axis + 2] / 2;
@@ -105,20 +121,26 @@ static bool parse_line(const char *line, float *class_number, OfframpDetection *
     return true;
 }
 
-static OfframpStatus read_objects(Reader *reader, Region *scratch, const char *path, const Strings *names,
-                                  Sample *sample) {
+static OfframpStatus read_objects(Reader *reader, Region *scratch, const char *path,
+                                  const YoloDescription *description, Sample *sample) {
+    const Strings *names = &description->names;
     Strings lines = {0};
     TRY(read_lines(scratch, path, &lines));
     for (int i = 0; i < lines.count; i++) {
         float number;
         Truth truth = {0};
-        if (!parse_line(lines.items[i], &number, &truth.object))
+        if (!parse_line(lines.items[i], description->has_keypoints, &number, &truth.object))
             return FAIL(OFFRAMP_INVALID,
                         "%s: \"%.80s\" is not a class number and then x, y, width and height from 0 to 1",
                         path, lines.items[i]);
+        if (names->count == 0)
+            return FAIL(OFFRAMP_INVALID, "no data.yaml or classes.txt names the classes of %s; give --labels",
+                        path);
         if (!(number >= 0 && number < (float)names->count) || number != floorf(number))
             return FAIL(OFFRAMP_INVALID, "%s has class %g, but the classes run from 0 to %d", path, number,
                         names->count - 1);
+        if (!*names->items[(int)number])
+            return FAIL(OFFRAMP_INVALID, "%s has class %g, which has no name", path, number);
         TRY(reader_class(reader, names->items[(int)number], &truth.object.class_id));
         TRY(reader_add_truth(reader, sample, truth));
     }
@@ -142,8 +164,9 @@ OfframpStatus read_yolo(Reader *reader) {
     TRY(select_images(reader, &description, &images));
     reader->dataset->relative = true;
     reader->dataset->unnamed = description.names.count == 0;
-    const Strings own_names = {(const char **)reader->model->labels, .count = reader->model->label_count};
-    const Strings names = reader->dataset->unnamed ? own_names : description.names;
+    if (reader->dataset->unnamed)
+        description.names =
+            (Strings){(const char **)reader->model->labels, .count = reader->model->label_count};
     char path[PATH_MAX];
     for (int i = 0; i < images.count; i++) {
         Sample *sample;
@@ -151,7 +174,7 @@ OfframpStatus read_yolo(Reader *reader) {
         if (!find_label_file(images.items[i], path))
             continue;
         Region scratch = {0};
-        const OfframpStatus status = read_objects(reader, &scratch, path, &names, sample);
+        const OfframpStatus status = read_objects(reader, &scratch, path, &description, sample);
         region_free(&scratch);
         TRY(status);
     }

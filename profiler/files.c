@@ -1,5 +1,6 @@
 #include "profiler/files.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fts.h>
 #include <stdio.h>
@@ -88,6 +89,41 @@ bool path_is_yaml(const char *path) {
     return path_has_extension(path, ".yaml") || path_has_extension(path, ".yml");
 }
 
+bool path_is_xml(const char *path) {
+    return path_has_extension(path, ".xml");
+}
+
+const char *path_with_slashes(Region *region, const char *written) {
+    char *path = region_string(region, written);
+    for (char *backslash = path; backslash && (backslash = strchr(backslash, '\\'));)
+        *backslash = '/';
+    return path;
+}
+
+// Windows and macOS take photo.JPG for photo.jpg. The path is changed to the one that exists.
+static bool find_with_extension(char *path) {
+    char *extension = (char *)path_name(path) + path_stem_length(path);
+    for (int i = 0; i < 2 && !path_exists(path); i++)
+        for (char *letter = extension; path_is_image(path) && *letter; letter++)
+            *letter = (char)(i ? tolower : toupper)((unsigned char)*letter);
+    return path_exists(path);
+}
+
+OfframpStatus path_locate(Region *region, const char *folder, const char *written, const char **path) {
+    const char *whole = path_with_slashes(region, written);
+    for (const char *tail = whole; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL) {
+        char *candidate = (char *)path_join(region, folder, tail);
+        if (!candidate)
+            return FAIL_NO_MEMORY();
+        const bool is_there = *tail && find_with_extension(candidate);
+        if (is_there || tail == whole)
+            *path = candidate;
+        if (is_there)
+            break;
+    }
+    return whole ? OFFRAMP_OK : FAIL_NO_MEMORY();
+}
+
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
@@ -102,15 +138,27 @@ static int compare_names(const FTSENT **a, const FTSENT **b) {
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
+// File systems and network drives keep thumbnails and deleted files under these names.
+static bool is_hidden(const char *name) {
+    static const char *const names[] = {"lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir",
+                                        "#recycle"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return name[0] == '.';
+}
+
 OfframpStatus list_files(Region *region, const char *folder, Strings *files) {
     FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL, compare_names);
     if (!walk)
         return FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", folder, strerror(errno));
     OfframpStatus status = OFFRAMP_OK;
     for (FTSENT *entry; status == OFFRAMP_OK && (entry = fts_read(walk));) {
-        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
+        if (entry->fts_level > 0 && is_hidden(entry->fts_name))
             fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info == FTS_F)
+        // An image that is a broken link is listed, so that it is reported.
+        else if (entry->fts_info == FTS_F ||
+                 (entry->fts_info == FTS_SLNONE && path_is_image(entry->fts_name)))
             status = strings_add(region, files, entry->fts_path);
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
             status = FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
@@ -146,7 +194,7 @@ OfframpStatus read_lines(Region *region, const char *path, Strings *lines) {
     char *text;
     TRY(read_text(region, path, &text));
     for (char *line; (line = strsep(&text, "\r\n"));)
-        if (*(line = trim(line)))
+        if (*(line = trim(line)) && strncmp(line, "# ", 2) != 0)
             TRY(strings_add(region, lines, line));
     return OFFRAMP_OK;
 }

@@ -25,6 +25,14 @@ bool path_is_image(const char *path);
 // By its name, or else by the first bytes of a regular file.
 bool path_is_video(const char *path);
 bool path_is_yaml(const char *path);
+bool path_is_xml(const char *path);
+
+// A path that may have been written on Windows. NULL if there is no memory.
+const char *path_with_slashes(Region *region, const char *written);
+
+// A path that may have been written on another machine: the longest end of it that exists, as seen from
+// `folder`. If none does, the whole of it.
+OfframpStatus path_locate(Region *region, const char *folder, const char *written, const char **path);
 
 // The last part of a path, and the length of that without its extension.
 const char *path_name(const char *path);
@@ -41,7 +49,7 @@ OfframpStatus list_images(Region *region, const char *path, Strings *images);
 // The same, but a folder with no images gives its videos.
 OfframpStatus list_images_or_videos(Region *region, const char *path, Strings *inputs);
 
-// The lines that are not blank, without the space around them.
+// The lines that are not blank or a "# comment", without the space around them.
 OfframpStatus read_lines(Region *region, const char *path, Strings *lines);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { KEY_BYTES = 128, SYNSET_ID_LENGTH = 9, LISTED_LABELS = 6 };
+enum { KEY_BYTES = 128, SYNSET_ID_LENGTH = 9, LISTED_LABELS = 6, MOST_LABELS = 65536 };
 
 bool is_utf8(const char *text) {
     json_t *string = json_string(text);
@@ -26,27 +26,47 @@ const char *join_some(const char *const *labels, int count, char list[LIST_BYTES
     return list;
 }
 
-// What follows a line's number, or NULL if it does not start with `number`.
-static const char *after_number(const char *line, int number) {
+// What follows a line's number, or NULL if it has none.
+static const char *after_number(const char *line, long *number) {
     char *end;
-    if (strtol(line, &end, 10) != number || end == line)
+    *number = isdigit((unsigned char)*line) ? strtol(line, &end, 10) : MOST_LABELS;
+    if (*number >= MOST_LABELS)
         return NULL;
-    const char *label = end + strspn(end, " \t:");
-    return label > end && *label ? label : NULL;
+    const char *label = end + strspn(end, " \t:.,;)");
+    const bool is_fraction = *end == '.' && isdigit((unsigned char)end[1]);
+    return label > end && *label && !is_fraction ? label : NULL;
+}
+
+// Numbers rise from 0, perhaps with gaps, or count the lines from 1. "1 euro" and "2 euro" are names.
+static bool is_numbered(const Strings *lines, long *first) {
+    const char *before = after_number(lines->items[0], first);
+    for (long i = 1, last = *first, number; before && i < lines->count; i++, last = number) {
+        const char *label = after_number(lines->items[i], &number);
+        if (!label || number <= last ||
+            (*first == 1 && (number > last + 1 || (i == 1 && strcmp(label, before) == 0))))
+            return false;
+    }
+    return before && *first <= 1;
 }
 
 OfframpStatus labels_read(Region *region, const char *path, Strings *labels) {
-    TRY(read_lines(region, path, labels));
-    if (labels->count == 0)
+    Strings lines = {0};
+    TRY(read_lines(region, path, &lines));
+    if (lines.count == 0)
         return FAIL(OFFRAMP_INVALID, "%s has no labels", path);
-    bool numbered = true;
-    for (int i = 0; i < labels->count; i++) {
-        if (!is_utf8(labels->items[i]))
+    long first;
+    const bool numbered = is_numbered(&lines, &first);
+    for (int i = 0; i < lines.count; i++) {
+        if (!is_utf8(lines.items[i]))
             return FAIL(OFFRAMP_INVALID, "label %d of %s is not UTF-8; save the file as UTF-8", i + 1, path);
-        numbered = numbered && after_number(labels->items[i], i);
+        long number = 0;
+        const char *label = numbered ? after_number(lines.items[i], &number) : lines.items[i];
+        for (char unnamed[24]; numbered && labels->count < number - first;) {
+            snprintf(unnamed, sizeof unnamed, "%d", labels->count);
+            TRY(strings_add(region, labels, unnamed));
+        }
+        TRY(strings_add(region, labels, label));
     }
-    for (int i = 0; numbered && i < labels->count; i++)
-        labels->items[i] = after_number(labels->items[i], i);
     return OFFRAMP_OK;
 }
 

@@ -4,7 +4,8 @@
 
 #include "profiler/files.h"
 
-// One label a line. Lines that all start with their own number ("0 person") lose it.
+// One label a line. Lines that are all numbered ("0 person") lose their numbers, and a class that they skip
+// is named by its own.
 OfframpStatus labels_read(Region *region, const char *path, Strings *labels);
 
 // The index of the label that means `name`, or -1. Case, spaces and punctuation do not count, and VOC's

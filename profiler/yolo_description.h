@@ -10,6 +10,8 @@ typedef struct {
     const char *split;
     // The folders and lists that hold the split's images. Empty too if one is not on this machine.
     Strings sources;
+    const char *lost_source; // That one.
+    bool has_keypoints;
 } YoloDescription;
 
 // Takes the split that suits the use.

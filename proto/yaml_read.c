@@ -107,6 +107,9 @@ OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json) {
     if (status == OFFRAMP_OK)
         status = read_document(&parser, &second);
     yaml_parser_delete(&parser);
+    if (status == OFFRAMP_INVALID && memmem(text, size, "\xC2\xA0", 2))
+        return FAIL(status, "%s; the file has no-break spaces, as text from a web page does",
+                    offramp_error());
     TRY(status);
     if (!json_is_null(second))
         return FAIL(OFFRAMP_INVALID, "there is a second document, after a line of ---");

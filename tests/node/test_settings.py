@@ -49,6 +49,7 @@ def test_a_file_from_windows(start, model, tmp_path, encoding):
         ("max_watts: 2", "belongs under budget"),
         ("name: a\nname: b", "line 2: name is given twice"),
         ("budget:\n\tmax_watts: 2", "line 2.*tab"),
+        ("name:\xa0gate\nthreads: 1", "line 2.*no-break spaces"),
         ("name:gate", "a space after the colon"),
         ("name: a\n---\nname: b", "second document"),
         ("budget: &loop [*loop]", "nested too deeply"),
@@ -58,6 +59,27 @@ def test_a_file_from_windows(start, model, tmp_path, encoding):
 def test_a_wrong_file_is_explained(start, text, cause):
     with pytest.raises(OfframpError, match=cause):
         start(text)
+
+
+def test_a_path_may_start_from_the_home_folder(start, tmp_path):
+    home = tmp_path / "home"
+    with start("state_dir: ~/one", HOME=str(home)), start("", HOME=str(home), OFFRAMP_STATE_DIR="~/two"):
+        assert {path.parent.name for path in home.rglob("settings.db")} == {"one", "two"}
+
+
+@pytest.mark.parametrize("setting", ["admin_key_file", "detect_key_file"])
+def test_a_secret_that_powershell_saved_is_refused(start, broker, tmp_path, setting):
+    (tmp_path / "secret").write_text("a-secret-that-is-long-enough\n", "utf-16")
+    with pytest.raises(OfframpError, match="save it as UTF-8"):
+        start(f"mqtt: mqtt://user@127.0.0.1:{broker.port}\n{setting}: secret")
+
+
+@pytest.mark.parametrize("text", ["\ufeff{}\r\n", "\n  {} \n\n", "{}"])
+def test_a_key_file_may_have_a_mark_and_blank_lines(start, tmp_path, text):
+    key = "a-secret-that-is-long-enough"
+    (tmp_path / "ma clé.TXT").write_bytes(text.format(key).encode())
+    with start("admin_key_file: ma clé.TXT") as node:
+        assert node.request("GET", "/v1/keys", headers={"Authorization": f"Bearer {key}"}).ok
 
 
 def test_a_mistyped_flag_or_variable_is_named(start):

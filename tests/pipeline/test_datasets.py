@@ -1,6 +1,7 @@
 """Data sets as their tools and their users save them. Each should give the same perfect result."""
 
 import json
+import shutil
 
 import onnx
 import pytest
@@ -124,7 +125,62 @@ def yolo_from_labelimg(root):
     return root
 
 
+def voc_with_a_backup(root):
+    for scene in TEST:
+        write(voc(root) / f"Annotations_old/{scene.name}.xml", voc_text(TRAIN[0]))
+    return root
+
+
+def voc_listed_by_paths(root):
+    lines = [
+        "# Checked",
+        *(f"D:\\set\\JPEGImages\\{scene.name}.PNG" for scene in TEST),
+        "Annotations/scene5.xml",
+    ]
+    return write(voc(root) / "ImageSets/Main/mine.txt", "\n".join(lines))
+
+
+def voc_with_the_images_extensions(root):
+    for scene in TEST:
+        write(root / f"{scene.name}.png.xml", voc_text(scene))
+    return write_images(root, TEST)
+
+
+def coco_of_cameras(root):
+    """Each camera numbers its frames from 1, and one folder's name is in the others'."""
+    document = coco_document(TEST)
+    for image, scene, folder in zip(document["images"], TEST, ["cam1", "cam10", "a/cam1"], strict=True):
+        image |= {"file_name": f"{folder}/1.png", "width": 128.0, "height": "96"}
+        (write_images(root / folder, [scene]) / f"{scene.name}.png").rename(root / folder / "1.png")
+    return write(root / "annotations/all.json", json.dumps(document))
+
+
+def yolo_described_on_windows(root):
+    write(root / "classes.txt", "\n".join(NAMES))
+    write(root / "data.yaml", f"path: C:\\Users\\Zoë\\set\nval: images\\aside\nnames: {NAMES}\n")
+    return yolo_splits(root, "aside")
+
+
+def yolo_listed_elsewhere(root):
+    yolo_listed(root)
+    return edit(root, "chosen.txt", lambda text: text.replace("./", "/content/drive/set/"))
+
+
+def yolo_in_capitals(root):
+    for split, scenes in (("Training", TRAIN), ("Testing", TEST)):
+        write_yolo(root / split / "Images", root / split / "Labels", scenes, NAMES)
+    write(root / "Classes.txt", "# Mine\n" + "".join(f"{n}. {name}\n" for n, name in enumerate(NAMES, 1)))
+    return root
+
+
+def yolo_of_poses(root):
+    edit(yolo(root), "scene*.txt", lambda text: text.replace("\n", " 0.1 0.1 2 0.9 0.9 1\n"))
+    return edit(root, "data.yaml", lambda text: f"{text}kpt_shape: [2, 3]\n")
+
+
 LAYOUTS = [
+    *(voc_with_a_backup, voc_listed_by_paths, voc_with_the_images_extensions, coco_of_cameras),
+    *(yolo_described_on_windows, yolo_listed_elsewhere, yolo_in_capitals, yolo_of_poses),
     *(voc, voc_devkit_with_masks, voc_list, voc_beside_the_images, voc_with_parts, voc_typed_by_hand),
     *(coco, coco_file, coco_from_roboflow, coco_from_windows_with_corners_swapped),
     *(yolo, yolo_split_folder, yolo_described_elsewhere, yolo_listed),
@@ -132,12 +188,38 @@ LAYOUTS = [
 ]
 
 
+def as_written(root):
+    return root
+
+
+def on_windows(root):
+    for kind in ("txt", "xml", "json", "yaml"):
+        edit(root, f"*.{kind}", lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n") + "\r\n")
+
+
+def renamed(root):
+    """With spaces, dots and accents in names, and extensions in capitals."""
+    for kind in ("txt", "json"):
+        edit(root, f"*.{kind}", lambda text: text.replace("scene", "la scène.n°"))
+    for path in list(root.rglob("scene*")):
+        path.rename(path.with_name(path.stem.replace("scene", "la scène.n°") + path.suffix.upper()))
+
+
+def littered(root):
+    """As macOS, Windows and a network drive leave it."""
+    for path in [path for path in root.rglob("*") if path.is_file()]:
+        for name in (f"._{path.name}", ".DS_Store", "Thumbs.db", "desktop.ini"):
+            write(path.with_name(name), "\0\5\26\7")
+        for folder in (path.parent / "@eaDir", root / "$RECYCLE.BIN"):
+            folder.mkdir(exist_ok=True)
+            shutil.copy(path, folder)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("saved_on_windows", [False, True])
-def test_every_layout_gives_the_same_result(detector, tmp_path, layout, saved_on_windows):
-    data = layout(tmp_path)
-    for kind in ("txt", "xml", "json", "yaml") if saved_on_windows else ():
-        edit(tmp_path, f"*.{kind}", lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n")
+@pytest.mark.parametrize("saved", [as_written, on_windows, renamed, littered])
+def test_every_layout_gives_the_same_result(detector, tmp_path, layout, saved):
+    data = layout(tmp_path / "mes données")
+    saved(tmp_path / "mes données")
     result = report("eval", "--model", detector, "--data", data)
     assert result["images"] == len(TEST)
     assert result["class_ap"] == dict.fromkeys(squares.LABELS, 1)
@@ -156,6 +238,56 @@ def test_a_profile_is_fitted_on_the_training_split(detector, tmp_path, layout):
     done = offramp("profile", "--model", detector, "--data", data, "--test", data, "--output", output)
     assert f"Fitting: {len(TRAIN)} frames" in done.stderr
     assert report("inspect", "--model", output)["data"].endswith(f", {len(TEST)} images")
+
+
+def test_a_split_that_is_not_there_is_named(detector, tmp_path):
+    edit(yolo(tmp_path), "data.yaml", lambda text: text.replace("images/val", "valid/images"))
+    done = offramp("eval", "--model", detector, "--data", tmp_path)
+    assert "there is no valid/images" in done.stderr
+    assert "val, 3 images" in done.stdout
+
+
+def test_numbers_and_declarations_may_be_loosely_written(tmp_path):
+    def first_sample(data):
+        return json.loads(offramp("dataset", "--data", data).stdout.splitlines()[1])
+
+    edit(
+        coco(tmp_path / "coco"),
+        "*.json",
+        lambda text: text.replace('"iscrowd": 0', '"iscrowd": "1"').replace("128,", "128.0,"),
+    )
+    sample = first_sample(tmp_path / "coco")
+    assert (sample["width"], sample["objects"][0]["crowd"]) == (128, True)
+    edit(
+        voc(tmp_path / "voc"),
+        "*.xml",
+        lambda text: '\n<?xml version="1.0"?>' + text.replace(">0</diff", ">1.0</diff"),
+    )
+    assert first_sample(tmp_path / "voc")["objects"][0]["difficult"]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("\ufeff# Classes\r\n\r\n  fire engine \r\nvélo\r#3", ["fire engine", "vélo", "#3"]),
+        ("0: a\n1\tb c\n2,d", ["a", "b c", "d"]),
+        ("1. a\n2) b\n3 c\n", ["a", "b", "c"]),
+        ("0  a\n2  c\n", ["a", "1", "c"]),
+        ("1 euro\n2 euro\n3 euro", ["1 euro", "2 euro", "3 euro"]),
+        ("30 km/h\n50 km/h\n70 km/h", ["30 km/h", "50 km/h", "70 km/h"]),
+        ("0.5 l\n1.5 l\n2.5 l", ["0.5 l", "1.5 l", "2.5 l"]),
+        ("0\n1\n2", ["0", "1", "2"]),
+    ],
+)
+def test_a_label_file_as_people_type_it(detector, tmp_path, text, labels):
+    file = write(tmp_path / "mes étiquettes.TXT", text)
+    assert report("inspect", "--model", detector, "--labels", file)["labels"] == labels
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_label_file_in_another_encoding_is_refused(detector, tmp_path, encoding):
+    (tmp_path / "labels").write_text("a\nvélo\nc", encoding)
+    assert "as UTF-8" in refusal("inspect", "--model", detector, "--labels", tmp_path / "labels")
 
 
 def test_unnamed_yolo_classes_are_the_model_s_and_it_says_so(detector, tmp_path):
@@ -177,6 +309,8 @@ def test_images_that_cannot_be_judged_are_named_and_left_out(detector, tmp_path)
     write(images / "scene5.png", "gone")
     TEST[1].picture.resize((64, 48)).save(images / "scene6.png")
     done = offramp("eval", "--model", detector, "--data", tmp_path)
+    (images / "link.png").symlink_to("gone.png")
+    assert "link.png: No such file" in refusal("detect", images, "--model", detector)
     assert "scene5.png: this is text" in done.stderr
     assert "scene6.png: it is 64x48 when upright but was labelled as 128x96" in done.stderr
     assert "1 image\n" in done.stdout
@@ -193,13 +327,15 @@ def test_images_that_cannot_be_judged_are_named_and_left_out(detector, tmp_path)
             "lacks its <name> or a corner",
         ),
         (voc, "Annotations/scene5.xml", "<a><object><b><xmin>1,5</xmin></b></object></a>", '<xmin> is "1,5"'),
-        (voc, "ImageSets/Main/test.txt", "scene99", '"scene99", which has no .xml'),
+        (voc, "ImageSets/Main/test.txt", "scene99", 'no .xml annotation named "scene99"'),
         (coco, "annotations/instances_val2017.json", '{"annotations": [', "instances_val2017.json: line 1"),
         (coco, "annotations/instances_val2017.json", '{"annotations": [{"bbox": [1]}]}', "no bbox"),
         (yolo, "labels/val/scene5.txt", "0 10 20 30 40", "from 0 to 1"),
         (yolo, "labels/val/scene5.txt", "0 0,5 0,5 0,1 0,1", "from 0 to 1"),
         (yolo, "labels/val/scene5.txt", "3 0.5 0.5 0.1 0.1", "classes run from 0 to 2"),
         (yolo, "data.yaml", "names: [ant, bee, cat]", "are not the model's (airplane, couch, person)"),
+        (voc_beside_the_images, "old/scene5.xml", "<annotation/>", "old/scene5.xml and"),
+        (yolo, "data.yaml", "names: {0: person, 2: airplane}", "class 1, which has no name"),
         (yolo, "data.yaml", "names: [ant", "data.yaml: line"),
     ],
 )
