@@ -22,13 +22,10 @@ WARM_UP_FRAMES, CONNECTING_SECONDS = 5, 60
 Camera = Callable[[int], AbstractContextManager[str]]
 
 
-def clip(width: int) -> Path:
-    return inputs.video(width, 2 * FPS, fps=FPS)
-
-
 @contextmanager
 def rtsp(width: int) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder, RtspCamera(Path(folder), clip(width)) as camera:
+    clip = inputs.video(width, 2 * FPS, fps=FPS)
+    with tempfile.TemporaryDirectory() as folder, RtspCamera(Path(folder), clip) as camera:
         yield camera.url
 
 
@@ -39,37 +36,28 @@ def mjpeg(width: int) -> Iterator[str]:
         yield camera.url
 
 
-@contextmanager
-def recording(width: int) -> Iterator[str]:
-    yield clip(width).as_uri()
-
-
 def answers(node: Node) -> list[int]:
     return [stream["answered"] for stream in streams_of(node)]
 
 
-@contextmanager
-def watching(camera: Camera, width: int, count: int) -> Iterator[Node]:
-    with camera(width) as url, meters.fresh_node() as node:
-        settings = {"url": url, "max_fps": FPS, "every_frame": True, "loop": url.startswith("file:")}
-        for number in range(count):
-            node.call("PUT", f"/v1/streams/camera{number}", settings)
-        end = time.monotonic() + CONNECTING_SECONDS
-        while min(answers(node)) < WARM_UP_FRAMES:
-            if time.monotonic() > end:
-                raise OfframpError(f"not every camera is playing: {streams_of(node)}")
-            time.sleep(0.1)
-        yield node
+def await_answers(node: Node, least: int) -> None:
+    end = time.monotonic() + CONNECTING_SECONDS
+    while min(answers(node)) < least:
+        if time.monotonic() > end:
+            raise OfframpError(f"not every camera is playing: {streams_of(node)}")
+        time.sleep(0.1)
 
 
 def watch(camera: Camera, width: int, count: int) -> Cost:
-    with watching(camera, width, count) as node:
+    def wait() -> int:
         before = sum(answers(node))
+        time.sleep(SECONDS)
+        return sum(answers(node)) - before
 
-        def wait() -> int:
-            time.sleep(SECONDS)
-            return sum(answers(node)) - before
-
+    with camera(width) as url, meters.fresh_node() as node:
+        for number in range(count):
+            node.call("PUT", f"/v1/streams/camera{number}", {"url": url, "max_fps": FPS, "every_frame": True})
+        await_answers(node, WARM_UP_FRAMES)
         return meters.spent(node, wait)
 
 
@@ -82,8 +70,11 @@ def by_width(camera: Camera) -> Row:
 
 
 def snapshot(width: int) -> Cost:
-    with watching(recording, width, 1) as node:
-        return meters.each_call(node, lambda: node.read("/v1/streams/camera0/frame"))
+    """The recording has ended, so the node does nothing else."""
+    with meters.fresh_node() as node:
+        node.call("PUT", "/v1/streams/camera", {"url": inputs.video(width, 1).as_uri()})
+        await_answers(node, 1)
+        return meters.each_call(node, lambda: node.read("/v1/streams/camera/frame"))
 
 
 CAMERAS: dict[str, Camera] = {"RTSP, H.264": rtsp, "MJPEG": mjpeg}
