@@ -52,6 +52,10 @@ def type_in(desk, command):
     return None
 
 
+def shown_output(block):
+    return re.sub(r"(?m)^\$ .*\n", "", block.text)
+
+
 def form_of(output):
     """Without its figures, and without what a stand-in model finds."""
     return [re.sub(r"fp32|bf16|\d[\d.]*", "0", line.partition(" ms: ")[0]) for line in output.splitlines()]
@@ -67,7 +71,7 @@ def test_a_page_can_be_followed(page, desk):
             continue
         printed = "".join(type_in(desk, command) or "" for command in block.commands())
         if block.language == "console":
-            assert set(form_of(re.sub(r"(?m)^\$ .*\n", "", block.text))) <= set(form_of(printed)), block
+            assert set(form_of(shown_output(block))) <= set(form_of(printed)), block
     if desk.node:
         desk.node.stop()
 
@@ -94,6 +98,14 @@ def test_what_is_not_run_has_real_commands_and_flags(block):
     for command in block.commands():
         words = words_of(re.sub(r"\$(\w+)", lambda found: variables.get(found[1], found[0]), command))
         check_command(words[1:] if PurePath(words[0]).name in ("sudo", "python") else words)
+
+
+def test_the_output_that_is_shown_for_training_has_the_words_that_it_prints():
+    source = "".join(file.read_text() for file in ROOT.glob("training/offramp_train/commands/*.py"))
+    shown = "".join(shown_output(block) for block in NOT_RUN if block.text.startswith("$ offramp-train"))
+    phrases = re.findall(r"[A-Za-z][A-Za-z ]*[A-Za-z]", shown)
+    assert phrases
+    assert [phrase for phrase in phrases if phrase not in source] == []
 
 
 def test_every_block_is_of_a_kind_that_is_tested():
