@@ -65,7 +65,7 @@ typedef struct OfframpDecoder OfframpDecoder;
 OfframpStatus offramp_decoder_create(OfframpDecoder **decoder);
 void offramp_decoder_free(OfframpDecoder *decoder);
 
-// Decodes to an upright image, which lasts until the decoder's next use. A JPEG may come out reduced, but
+// Decodes to an upright image, which lasts until the decoder's next use. It may come out reduced, but
 // not to a long side under `long_side`; 0 asks for the full size.
 OfframpStatus offramp_decode(OfframpDecoder *decoder, const void *bytes, size_t size, int long_side,
                              OfframpImage *image);

@@ -1,11 +1,13 @@
 // BMP: palettes, run lengths, 16, 24 and 32 bits, bit fields, either row order, and OS/2's short header.
 #include "engine/vision/bmp.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "engine/vision/codec.h"
+#include "engine/vision/scale.h"
 
 enum { FILE_HEADER_BYTES = 14, OS2_HEADER_BYTES = 12, INFO_HEADER_BYTES = 40 };
 enum { UNCOMPRESSED, RUNS_8, RUNS_4, BIT_FIELDS };
@@ -63,10 +65,19 @@ static OfframpStatus read_header(Bytes file, Bitmap *bitmap) {
     return OFFRAMP_OK;
 }
 
+static bool has_byte_channels(const Bitmap *bitmap) {
+    int found = 0;
+    for (int channel = 0; channel < 3; channel++)
+        for (int shift = 0; shift < bitmap->bits; shift += 8)
+            found += bitmap->masks[channel] == 0xFFu << shift;
+    return bitmap->bits >= 24 && found == 3;
+}
+
 static OfframpStatus probe(Bytes file, StoredImage *stored) {
     Bitmap bitmap;
     TRY(read_header(file, &bitmap));
-    *stored = (StoredImage){.width = bitmap.width, .height = llabs(bitmap.height)};
+    *stored = (StoredImage){
+        .width = bitmap.width, .height = llabs(bitmap.height), .can_reduce = has_byte_channels(&bitmap)};
     return OFFRAMP_OK;
 }
 
@@ -110,16 +121,10 @@ static OfframpStatus decode_runs(Bytes file, const Bitmap *bitmap, uint8_t *pixe
     return OFFRAMP_OK;
 }
 
-static void decode_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
+static void decode_masked_row(const Bitmap *bitmap, const uint8_t *row, uint8_t *to) {
     const int bytes = bitmap->bits / 8;
     for (int channel = 0; channel < 3; channel++) {
         const uint32_t mask = bitmap->masks[channel];
-        const int shift = mask ? __builtin_ctz(mask) : 0;
-        if (mask >> shift == 0xFF && shift % 8 == 0 && shift < bitmap->bits) {
-            for (int64_t x = 0; x < bitmap->width; x++)
-                to[4 * x + channel] = row[x * bytes + shift / 8];
-            continue;
-        }
         for (int64_t x = 0; x < bitmap->width; x++) {
             const uint64_t value = read_integer(row + x * bytes, bytes, false) & mask;
             to[4 * x + channel] = value * 255 / MAX(mask, 1);
@@ -127,15 +132,48 @@ static void decode_direct_row(const Bitmap *bitmap, const uint8_t *row, uint8_t 
     }
 }
 
+// With four bytes to a pixel, `to` may be `from`.
+static void order_channels(const uint32_t masks[3], const uint8_t *from, int bytes, int count, uint8_t *to) {
+    const int red = __builtin_ctz(masks[0]) / 8, green = __builtin_ctz(masks[1]) / 8,
+              blue = __builtin_ctz(masks[2]) / 8;
+    if (from == to && red == 0 && green == 1 && blue == 2)
+        return;
+    for (int x = 0; x < count; x++, from += bytes, to += 4)
+        memcpy(to, &(uint32_t){htole32(from[red] | from[green] << 8 | from[blue] << 16)}, 4);
+}
+
+// Rows are averaged straight from the file, and their channels are put in order once they are fewer.
+static void decode_bytes(Bytes file, const Bitmap *bitmap, int reduction, uint8_t *pixels) {
+    const int height = (int)llabs(bitmap->height), width = (int)DIVIDE_UP(bitmap->width, reduction);
+    const ptrdiff_t stride =
+        bitmap->height < 0 ? (ptrdiff_t)bitmap->row_bytes : -(ptrdiff_t)bitmap->row_bytes;
+    const uint8_t *top_row =
+        file.data + bitmap->rows_at + (stride < 0 ? (height - 1) * bitmap->row_bytes : 0);
+    PixelBand band = {.stride = stride, (int)bitmap->width, .channels = bitmap->bits / 8, scale_rows_best()};
+    for (int top = 0; top < height; top += reduction, pixels += 4 * width) {
+        band.pixels = top_row + top * stride;
+        band.rows = MIN(reduction, height - top);
+        if (reduction == 1) {
+            order_channels(bitmap->masks, band.pixels, band.channels, width, pixels);
+        } else {
+            scale_average_band(&band, reduction, pixels);
+            order_channels(bitmap->masks, pixels, 4, width, pixels);
+        }
+    }
+}
+
 static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
-    (void)reduction;
     Bitmap bitmap;
     TRY(read_header(file, &bitmap));
+    if (has_byte_channels(&bitmap)) {
+        decode_bytes(file, &bitmap, reduction, pixels);
+        return OFFRAMP_OK;
+    }
     memset(pixels, 0, pixel_bytes);
     if (bitmap.has_runs)
         return decode_runs(file, &bitmap, pixels);
     for (int64_t y = 0; y < llabs(bitmap.height); y++)
-        (bitmap.bits <= 8 ? decode_indexed_row : decode_direct_row)(
+        (bitmap.bits <= 8 ? decode_indexed_row : decode_masked_row)(
             &bitmap, file.data + bitmap.rows_at + y * bitmap.row_bytes, upright_row(&bitmap, pixels, y));
     return OFFRAMP_OK;
 }

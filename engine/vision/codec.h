@@ -16,14 +16,15 @@ typedef struct {
     Bytes exif;           // Empty if there is none.
     size_t scratch_bytes; // What the codec holds for the whole image, beside the pixels.
     size_t plane_bytes;   // 0 unless it holds planes that a YuvImage can describe.
+    bool can_reduce;      // The codec can give it reduced, and never hold its pixels at full size.
 } StoredImage;
 
 typedef struct {
     const char *name;
     // Fails if the file is cut off, so that no work is spent on it.
     OfframpStatus (*probe)(Bytes file, StoredImage *stored);
-    // Fills `pixels` with rows that have no padding, from a file that `probe` accepted. Only JPEG is
-    // given a `reduction` other than 1.
+    // Fills `pixels` with rows that have no padding, from a file that `probe` accepted. `reduction`
+    // is 1 unless the file `can_reduce`.
     OfframpStatus (*decode)(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes);
     // Lays out and fills such planes in `samples`.
     OfframpStatus (*decode_planes)(Bytes file, uint8_t *samples, YuvPlane planes[3]);

@@ -7,10 +7,13 @@
 #include "base/numbers.h"
 #include "engine/vision/codec.h"
 #include "engine/vision/orientation.h"
+#include "engine/vision/scale.h"
 
 // One huge image must not hold its memory for ever.
 enum { KEPT_BUFFER_BYTES = 16 << 20 };
-enum { JPEG_MAX_REDUCTION = 8 };
+// Only JPEG is decoded faster the more it is reduced. The others stop at this long side, so that one decoding
+// serves every usual path.
+enum { MAX_REDUCTION = 8, SHARED_LONG_SIDE = 640 };
 
 typedef struct {
     uint8_t *bytes;
@@ -25,6 +28,7 @@ typedef struct {
     const Codec *codec;
     OfframpImageInfo info;
     size_t scratch_bytes, plane_bytes;
+    bool can_reduce;
 } Header;
 
 static OfframpStatus probe(Bytes file, Header *header) {
@@ -46,7 +50,8 @@ static OfframpStatus probe(Bytes file, Header *header) {
         (Header){codec,
                  {codec->name, (int)(swapped ? height : width), (int)(swapped ? width : height), orientation},
                  stored.scratch_bytes,
-                 stored.plane_bytes};
+                 stored.plane_bytes,
+                 stored.can_reduce};
     return OFFRAMP_OK;
 }
 
@@ -80,10 +85,12 @@ static OfframpStatus buffer_fit(Buffer *buffer, size_t size) {
 }
 
 int decode_reduction(const OfframpImageInfo *info, int long_side) {
-    if (long_side <= 0 || strcmp(info->format, jpeg_codec.name) != 0)
+    if (long_side <= 0)
         return 1;
+    if (strcmp(info->format, jpeg_codec.name) != 0)
+        long_side = MAX(long_side, SHARED_LONG_SIDE);
     int reduction = 1;
-    while (reduction < JPEG_MAX_REDUCTION && MAX(info->width, info->height) / (2 * reduction) >= long_side)
+    while (reduction < MAX_REDUCTION && MAX(info->width, info->height) / (2 * reduction) >= long_side)
         reduction *= 2;
     return reduction;
 }
@@ -92,13 +99,20 @@ static size_t reduced_bytes(const OfframpImageInfo *info, int reduction) {
     return 4 * (size_t)DIVIDE_UP(info->width, reduction) * (size_t)DIVIDE_UP(info->height, reduction);
 }
 
+static size_t stored_bytes(const Header *header, int reduction) {
+    return reduced_bytes(&header->info, header->can_reduce ? reduction : 1);
+}
+
+static size_t upright_bytes(const Header *header, int reduction) {
+    return header->info.orientation == ORIENTATION_UPRIGHT ? 0 : reduced_bytes(&header->info, reduction);
+}
+
 size_t decode_memory(const void *bytes, size_t size, int long_side) {
     Header header;
     if (probe((Bytes){bytes, size}, &header) != OFFRAMP_OK)
         return 0;
-    const size_t copies = header.info.orientation == ORIENTATION_UPRIGHT ? 1 : 2;
-    return copies * reduced_bytes(&header.info, decode_reduction(&header.info, long_side)) +
-           header.scratch_bytes;
+    const int reduction = decode_reduction(&header.info, long_side);
+    return stored_bytes(&header, reduction) + upright_bytes(&header, reduction) + header.scratch_bytes;
 }
 
 void decoder_trim(OfframpDecoder *decoder) {
@@ -109,6 +123,23 @@ void decoder_trim(OfframpDecoder *decoder) {
     *decoder = (OfframpDecoder){0};
 }
 
+// A file that its codec cannot reduce is reduced here, so that it gives the same pixels as one that can.
+static OfframpStatus decode_stored(const Header *header, Bytes file, int reduction, uint8_t *pixels) {
+    const int own_reduction = header->can_reduce ? reduction : 1;
+    TRY(header->codec->decode(file, own_reduction, pixels, stored_bytes(header, reduction)));
+    const OfframpImageInfo *info = &header->info;
+    const bool swapped = orientation_swaps_sides(info->orientation);
+    const int width = swapped ? info->height : info->width, height = swapped ? info->width : info->height;
+    PixelBand band = {pixels, 4 * (ptrdiff_t)width, width, .channels = 4, scale_rows_best()};
+    for (int top = 0; own_reduction != reduction && top < height; top += reduction) {
+        band.rows = MIN(reduction, height - top);
+        scale_average_band(&band, reduction, pixels);
+        band.pixels += band.rows * band.stride;
+        pixels += 4 * DIVIDE_UP(width, reduction);
+    }
+    return OFFRAMP_OK;
+}
+
 OfframpStatus offramp_decode(OfframpDecoder *decoder, const void *bytes, size_t size, int long_side,
                              OfframpImage *image) {
     const Bytes file = {bytes, size};
@@ -117,11 +148,10 @@ OfframpStatus offramp_decode(OfframpDecoder *decoder, const void *bytes, size_t 
     const OfframpImageInfo info = header.info;
     const int reduction = decode_reduction(&info, long_side);
     const int width = DIVIDE_UP(info.width, reduction), height = DIVIDE_UP(info.height, reduction);
-    const size_t pixel_bytes = reduced_bytes(&info, reduction);
     const bool turned = info.orientation != ORIENTATION_UPRIGHT;
-    TRY(buffer_fit(&decoder->stored, pixel_bytes));
-    TRY(buffer_fit(&decoder->upright, turned ? pixel_bytes : 0));
-    TRY(header.codec->decode(file, reduction, decoder->stored.bytes, pixel_bytes));
+    TRY(buffer_fit(&decoder->stored, stored_bytes(&header, reduction)));
+    TRY(buffer_fit(&decoder->upright, upright_bytes(&header, reduction)));
+    TRY(decode_stored(&header, file, reduction, decoder->stored.bytes));
     if (turned)
         orientation_apply(info.orientation, decoder->stored.bytes, decoder->upright.bytes, width, height);
     *image = (OfframpImage){turned ? decoder->upright.bytes : decoder->stored.bytes, width, height,

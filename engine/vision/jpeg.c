@@ -121,8 +121,8 @@ static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored)
     if (memcmp(file.data + file.size - 2, "\xFF\xD9", 2) != 0 &&
         !memmem(rest->next_input_byte, rest->bytes_in_buffer, "\xFF\xD9", 2))
         return FAIL_CUT_OFF("JPEG", file);
-    *stored = (StoredImage){reader->jpeg.image_width, reader->jpeg.image_height, reader->exif,
-                            coefficient_bytes(&reader->jpeg), plane_bytes(&reader->jpeg)};
+    *stored = (StoredImage){reader->jpeg.image_width,         reader->jpeg.image_height,  reader->exif,
+                            coefficient_bytes(&reader->jpeg), plane_bytes(&reader->jpeg), .can_reduce = true};
     return OFFRAMP_OK;
 }
 

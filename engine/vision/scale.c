@@ -70,30 +70,36 @@ static void plan_strip(int left, int count, Blocks *blocks, ScaleColumns *column
     }
 }
 
-static void average_blocks(const Blocks *blocks, int row, uint8_t *to) {
-    const OfframpImage *image = blocks->image;
-    const int block = blocks->x.block, top = row * blocks->y.block;
-    const int rows = MIN(MIN(blocks->y.block, MAX_AVERAGED), image->height - top);
-    const int end = MIN((blocks->first + blocks->count) * block, image->width);
-    if (blocks->pipe) {
-        blocks->pipe->read(blocks->pipe->context, &(ScaleBand){blocks->first * block, end, block, top, rows},
-                           to);
-        return;
-    }
-    const int batch = MAX(SUM_PIXELS / block, 1) * block;
-    for (int left = blocks->first * block; left < end; left += batch) {
-        const int count = MIN(MIN(batch, SUM_PIXELS), end - left);
-        _Alignas(32) uint16_t sums[SUM_PIXELS * 4];
-        blocks->rows->sum(image->pixels + top * image->stride + 4 * (ptrdiff_t)left, image->stride, rows,
-                          4 * count, sums);
+void scale_average_band(const PixelBand *band, int block, uint8_t *to) {
+    const ScaleRows *loops = band->loops;
+    const int batch = MAX(SUM_PIXELS / block, 1) * block, channels = band->channels;
+    for (int left = 0; left < band->width; left += batch) {
+        const int count = MIN(MIN(batch, SUM_PIXELS), band->width - left);
+        _Alignas(32) uint16_t sums[SUM_PIXELS * 4 + 1];
+        loops->sum(band->pixels + channels * (ptrdiff_t)left, band->stride, band->rows, channels * count,
+                   sums);
+        sums[channels * count] = 0;
         const int whole = count / block, rest = count % block;
-        blocks->rows->average(sums, block, rows, whole, to);
+        loops->average(sums, channels, block, band->rows, whole, to);
         to += 4 * whole;
         if (rest) {
-            blocks->rows->average(sums + 4 * whole * block, rest, rows, 1, to);
+            loops->average(sums + channels * whole * block, channels, rest, band->rows, 1, to);
             to += 4;
         }
     }
+}
+
+static void average_blocks(const Blocks *blocks, int row, uint8_t *to) {
+    const OfframpImage *image = blocks->image;
+    const int block = blocks->x.block, top = row * blocks->y.block, left = blocks->first * block;
+    const int rows = MIN(MIN(blocks->y.block, MAX_AVERAGED), image->height - top);
+    const int end = MIN((blocks->first + blocks->count) * block, image->width);
+    if (blocks->pipe) {
+        blocks->pipe->read(blocks->pipe->context, &(ScaleBand){left, end, block, top, rows}, to);
+        return;
+    }
+    const uint8_t *corner = image->pixels + top * image->stride + 4 * (ptrdiff_t)left;
+    scale_average_band(&(PixelBand){corner, image->stride, end - left, rows, 4, blocks->rows}, block, to);
 }
 
 static const uint8_t *block_row(Blocks *blocks, int row) {

@@ -40,11 +40,12 @@ static void sum_portable(const uint8_t *from, ptrdiff_t stride, int rows, int by
             sums[i] += from[i];
 }
 
-static void average_portable(const uint16_t *sums, int columns, int rows, int count, uint8_t *to) {
+static void average_portable(const uint16_t *sums, int channels, int columns, int rows, int count,
+                             uint8_t *to) {
     const float share = 1 / (float)(columns * rows);
     for (int x = 0; x < count; x++) {
         int32_t total[4] = {0};
-        for (int i = 0; i < columns; i++, sums += 4)
+        for (int i = 0; i < columns; i++, sums += channels)
             for (int channel = 0; channel < 4; channel++)
                 total[channel] += sums[channel];
         for (int channel = 0; channel < 4; channel++)
@@ -119,11 +120,34 @@ AVX2 static void sum_avx2(const uint8_t *from, ptrdiff_t stride, int rows, int b
     sum_portable(from + whole, stride, rows, bytes - whole, sums + whole);
 }
 
-AVX2 static void average_avx2(const uint16_t *sums, int columns, int rows, int count, uint8_t *to) {
+// Blocks of 2x2, of which an image has the most, four at a time. It leaves the last block, since it
+// reads past each, and returns how many it did.
+AVX2 static int average_quads_avx2(const uint16_t *sums, int channels, int count, uint8_t *to) {
+    int x = 0;
+    for (; x + 4 < count; x += 4, sums += 8 * channels) {
+        __m256i means[2];
+        for (int i = 0; i < 2; i++) {
+            const uint16_t *first = sums + 2 * i * channels, *third = first + 4 * channels;
+            const __m256i left = _mm256_loadu2_m128i((const void *)third, (const void *)first);
+            const __m256i right =
+                _mm256_loadu2_m128i((const void *)(third + channels), (const void *)(first + channels));
+            means[i] = _mm256_mulhrs_epi16(_mm256_add_epi16(left, right), _mm256_set1_epi16(1 << 13));
+        }
+        const __m256i words = _mm256_unpacklo_epi64(means[0], means[1]);
+        _mm_storeu_si128((void *)(to + 4 * x),
+                         _mm_packus_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
+    }
+    return x;
+}
+
+AVX2 static void average_avx2(const uint16_t *sums, int channels, int columns, int rows, int count,
+                              uint8_t *to) {
     const __m128 share = _mm_set1_ps(1 / (float)(columns * rows)), half = _mm_set1_ps(0.5f);
-    for (int x = 0; x < count; x++) {
+    const int done = columns == 2 && rows == 2 ? average_quads_avx2(sums, channels, count, to) : 0;
+    sums += 2 * channels * done;
+    for (int x = done; x < count; x++) {
         __m128i total = _mm_setzero_si128();
-        for (int i = 0; i < columns; i++, sums += 4)
+        for (int i = 0; i < columns; i++, sums += channels)
             total = _mm_add_epi32(total, _mm_cvtepu16_epi32(_mm_loadu_si64(sums)));
         const __m128i mean = _mm_cvttps_epi32(_mm_add_ps(_mm_mul_ps(_mm_cvtepi32_ps(total), share), half));
         const int32_t pixel = _mm_cvtsi128_si32(_mm_shuffle_epi8(mean, _mm_set1_epi32(0x0C080400)));

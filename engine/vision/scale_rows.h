@@ -28,8 +28,9 @@ typedef struct {
     void (*resample)(const uint8_t *from, const ScaleColumns *columns, uint8_t *to);
     // Adds up `bytes` of each of `rows` rows.
     void (*sum)(const uint8_t *from, ptrdiff_t stride, int rows, int bytes, uint16_t *sums);
-    // Writes `count` pixels, each the mean of `columns` pixels' sums over `rows` rows.
-    void (*average)(const uint16_t *sums, int columns, int rows, int count, uint8_t *to);
+    // Writes `count` pixels, each the mean of `columns` pixels' sums over `rows` rows. A pixel's sums are
+    // `channels` apart, and four are read.
+    void (*average)(const uint16_t *sums, int channels, int columns, int rows, int count, uint8_t *to);
 } ScaleRows;
 
 extern const ScaleRows scale_rows_portable;

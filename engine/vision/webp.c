@@ -1,6 +1,7 @@
 #include <string.h>
 #include <webp/decode.h>
 
+#include "base/numbers.h"
 #include "engine/vision/codec.h"
 
 enum { RIFF_HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8 };
@@ -29,17 +30,29 @@ static OfframpStatus probe(Bytes file, StoredImage *stored) {
     // Lossless coding goes through a whole image of its own, and so may a lossy file's alpha plane.
     const size_t held = (features.format == LOSSY ? 0 : 4) + (features.has_alpha ? 5 : 0);
     *stored = (StoredImage){features.width, features.height, find_exif(file),
-                            .scratch_bytes = held * (size_t)features.width * (size_t)features.height};
+                            .scratch_bytes = held * (size_t)features.width * (size_t)features.height,
+                            .can_reduce = held == 0};
     return OFFRAMP_OK;
 }
 
 static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
-    (void)reduction;
-    int width = 0;
-    if (!WebPGetInfo(file.data, file.size, &width, NULL) ||
-        !WebPDecodeRGBAInto(file.data, file.size, pixels, pixel_bytes, 4 * width))
-        return FAIL(OFFRAMP_INVALID, "the WebP image is damaged");
-    return OFFRAMP_OK;
+    WebPDecoderConfig config;
+    if (!WebPInitDecoderConfig(&config) ||
+        WebPGetFeatures(file.data, file.size, &config.input) != VP8_STATUS_OK)
+        return FAIL(OFFRAMP_INVALID, "the WebP image has a damaged header");
+    const int width = DIVIDE_UP(config.input.width, reduction);
+    config.options.use_scaling = reduction > 1;
+    config.options.scaled_width = width;
+    config.options.scaled_height = DIVIDE_UP(config.input.height, reduction);
+    config.output.colorspace = MODE_RGBA;
+    config.output.is_external_memory = true;
+    config.output.u.RGBA.rgba = pixels;
+    config.output.u.RGBA.stride = 4 * width;
+    config.output.u.RGBA.size = pixel_bytes;
+    const VP8StatusCode status = WebPDecode(file.data, file.size, &config);
+    if (status == VP8_STATUS_OUT_OF_MEMORY)
+        return FAIL_NO_MEMORY();
+    return status == VP8_STATUS_OK ? OFFRAMP_OK : FAIL(OFFRAMP_INVALID, "the WebP image is damaged");
 }
 
 const Codec webp_codec = {"WebP", probe, .decode = decode};

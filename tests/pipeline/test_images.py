@@ -118,6 +118,45 @@ def test_a_reduced_progressive_jpeg_matches_a_baseline_one(decode, mode, long_si
     assert difference(progressive, baseline).max() <= (3 if long_side == 64 else 0)
 
 
+LARGE = PHOTO.resize((2563, 99))
+LARGE_KINDS = [
+    "png",
+    "png alpha",
+    "png interlaced",
+    "png turned 6",
+    "png 16-bit",
+    "webp lossless",
+    "webp alpha",
+]
+LARGE_KINDS += ["webp", "bmp", "bmp top down", "bmp alpha", "bmp palette"]
+
+
+@pytest.mark.parametrize("kind", LARGE_KINDS)
+def test_other_formats_are_reduced_to_the_means_of_blocks(decode, kind):
+    data = WRITERS[kind](LARGE)
+    whole = decode(data)
+    # Blocks count from the stored image's corner, which is the top right of one that is turned.
+    step = -1 if "turned" in kind else 1
+    picture = Image.fromarray(whole.pixels[:, ::step].astype(np.uint8))
+    for long_side, reduction, isa in [(100, 4, None), (641, 2, "portable")]:
+        reduced = decode(data, long_side, isa=isa)
+        error = difference(reduced.pixels[:, ::step], np.asarray(picture.reduce(reduction)))
+        if kind == "webp":  # libwebp scales it, with no part of a block left over.
+            assert (
+                difference(reduced.pixels, np.asarray(picture.resize(error.shape[1::-1], Image.BOX))).mean()
+                < 4
+            )
+        else:
+            assert error.max() <= 1
+        holds_whole = any(word in kind for word in ("interlaced", "16-bit", "webp ", "palette"))
+        assert (reduced.memory >= 4 * LARGE.width * LARGE.height) == holds_whole
+
+
+def test_a_png_with_too_few_rows_is_refused_when_reduced(decode):
+    with pytest.raises(RefusedError, match="PNG image cannot be read"):
+        decode(png(*LARGE.size, np.asarray(LARGE)[:-1]), 100)
+
+
 def test_memory_counts_coefficients_and_the_turned_copy(decode):
     picture, exif = PHOTO.resize((128, 64)), Image.Exif()
     exif[ORIENTATION] = 6
