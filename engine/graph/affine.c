@@ -66,6 +66,9 @@ OfframpStatus node_affine(const Node *node, int axis, Region *region, Affine *af
         } else {
             scale[c] = divides ? 1 / number : number;
         }
+        // Infinite weights would cancel to NaN.
+        if (!isfinite(scale[c]))
+            return OFFRAMP_OK;
     }
     *affine = (Affine){node->inputs[!operand], scale, shift};
     return OFFRAMP_OK;

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/fail.h"
 #include "engine/graph/layer.h"
 #include "engine/graph/passes.h"
@@ -40,55 +42,108 @@ static OfframpStatus fold_integer_chain(Graph *graph, Node *rescale) {
     return OFFRAMP_OK;
 }
 
-// Quantisers delete a ReLU or ReLU6 where the range that follows starts at zero. Gives that range's top,
-// or 0 if the pair clips nothing on purpose.
-static float hidden_rectifier(Graph *graph, const Node *quantize) {
-    const Node *source = quantize->inputs[0]->producer;
-    if (!node_is(source, "Conv") && !node_is(source, "Gemm") && !node_is(source, "MatMul") &&
-        !node_is(source, "Add") && !node_is(source, "BatchNormalization"))
-        return 0;
-    const Tensor *scale = graph_constant(graph, node_input(quantize, 1));
-    const Tensor *zero = graph_constant(graph, node_input(quantize, 2));
-    if (!scale || tensor_count(scale) != 1 || (zero && tensor_count(zero) != 1))
-        return 0;
-    const Type type = zero ? zero->type : TYPE_UINT8;
-    const double levels = type_stored_size(type) == 1 ? 256 : 65536;
-    const double lowest = type == TYPE_INT8 || type == TYPE_INT16 ? -levels / 2 : 0;
-    return (zero ? tensor_at(zero, 0) : 0) == lowest ? (float)((levels - 1) * tensor_at(scale, 0)) : 0;
+typedef struct {
+    const Tensor *scale, *zero; // `zero` may be NULL.
+} Levels;
+
+static bool read_levels(Graph *graph, const Node *node, Levels *levels) {
+    *levels =
+        (Levels){graph_constant(graph, node_input(node, 1)), graph_constant(graph, node_input(node, 2))};
+    return levels->scale &&
+           (levels->zero ? tensor_count(levels->zero) == tensor_count(levels->scale) : !node_input(node, 2));
 }
 
-// The value that a node's output merely repeats, or NULL.
-static Value *repeated_value(Graph *graph, Node *node) {
-    Value *input = node_input(node, 0);
-    if (node_is(node, "Identity") || node_is(node, "Dropout"))
-        return input;
+static double zero_at(Levels levels, int64_t channel) {
+    return levels.zero ? tensor_at(levels.zero, channel) : 0;
+}
+
+// Whether the second node undoes the first, but for rounding and range.
+static bool is_pair(Graph *graph, const Node *quantize, const Node *dequantize, Levels *levels) {
+    Levels back;
+    if (!quantize || !node_input(quantize, 0) || !read_levels(graph, quantize, levels) ||
+        !read_levels(graph, dequantize, &back))
+        return false;
+    const int64_t count = tensor_count(back.scale);
+    bool is_same = tensor_count(levels->scale) == count &&
+                   (count == 1 || node_integer(quantize, "axis", 1) == node_integer(dequantize, "axis", 1));
+    for (int64_t i = 0; is_same && i < count; i++)
+        is_same = tensor_at(levels->scale, i) == tensor_at(back.scale, i) &&
+                  zero_at(*levels, i) == zero_at(back, i);
+    return is_same;
+}
+
+// The top of a range that starts at zero. 0 if no channel's does.
+static float rectified_top(const Node *quantize, Levels levels) {
+    const int64_t type = levels.zero ? levels.zero->type : node_integer(quantize, "output_dtype", TYPE_UINT8);
+    const double count = type == TYPE_INT16 || type == TYPE_UINT16 ? 65536 : 256;
+    const double lowest = type == TYPE_INT8 || type == TYPE_INT16 ? -count / 2 : 0;
+    for (int64_t i = 0; type <= TYPE_INT16 && i < tensor_count(levels.scale); i++)
+        if (zero_at(levels, i) == lowest)
+            return (float)((count - 1) * tensor_at(levels.scale, i));
+    return 0;
+}
+
+typedef struct {
+    Value *replacement; // The value that this one merely repeats, or NULL.
+    bool is_signed;     // A layer's negative numbers may reach it.
+} Finding;
+
+static bool gives_signed(const Node *node, const Finding *findings) {
+    static const char *const sources[] = {"Conv", "Conv1d", "Gemm", "MatMul", "Add", "Sub", NULL};
+    static const char *const ends[] = {"Activation", "Relu", "Clip",  "Sigmoid", "HardSigmoid",
+                                       "Softmax",    "Exp",  "Shape", NULL};
+    bool is_signed = node_is_one_of(node, sources) || strstr(node->op_type, "Normalization");
+    for (int i = 0; i < node->input_count; i++)
+        is_signed |= node->inputs[i] && findings[node->inputs[i]->index].is_signed;
+    return is_signed && !node_is_one_of(node, ends);
+}
+
+// Quantisers delete a ReLU or ReLU6 where the range that follows starts at zero, so that range stays as a
+// clip.
+static void drop_pair(Graph *graph, Node *node, const Finding *findings) {
     const Node *quantize = producer_of(node, 0, "QuantizeLinear");
-    if (!node_is(node, "DequantizeLinear") || !quantize || !node_input(quantize, 0))
-        return NULL;
-    const float top = hidden_rectifier(graph, quantize);
+    Levels levels;
+    if (!is_pair(graph, quantize, node, &levels))
+        return;
+    const float top = findings[quantize->inputs[0]->index].is_signed ? rectified_top(quantize, levels) : 0;
+    if (top > 0 && tensor_count(levels.scale) > 1)
+        return;
     node->inputs[0] = quantize->inputs[0];
     node->input_count = 1;
-    node->op_type = top > 0 ? "Activation" : "Identity";
     node->op = top > 0 ? &activation_op : op_find("Identity");
+    node->op_type = node->op->name;
     node->activation = (Activation){ACTIVATION_CLIP, 0, top};
-    return top > 0 ? NULL : node->inputs[0];
+    node->attribute_count = 0;
+}
+
+static bool does_nothing(Graph *graph, const Node *node) {
+    if (!node_is(node, "Dropout") || !node_input(node, 2))
+        return node_is(node, "Identity") || node_is(node, "Dropout");
+    const Tensor *training = graph_constant(graph, node->inputs[2]);
+    return training && tensor_count(training) == 1 && tensor_at(training, 0) == 0;
 }
 
 OfframpStatus graph_dequantize(Graph *graph) {
-    Value **replacements = REGION_NEW(&graph->region, Value *, graph->value_count);
-    if (!replacements)
+    Finding *findings = REGION_NEW(&graph->region, Finding, graph->value_count);
+    if (!findings)
         return FAIL_NO_MEMORY();
     for (int i = 0; i < graph->node_count; i++) {
         Node *node = graph->nodes[i];
         for (int j = 0; j < node->input_count; j++)
-            if (node->inputs[j] && replacements[node->inputs[j]->index])
-                node->inputs[j] = replacements[node->inputs[j]->index];
+            if (node->inputs[j] && findings[node->inputs[j]->index].replacement)
+                node->inputs[j] = findings[node->inputs[j]->index].replacement;
         if (!node->outputs[0])
             continue;
         if (node_is(node, "Mul"))
             TRY(fold_integer_chain(graph, node));
-        else
-            replacements[node->outputs[0]->index] = repeated_value(graph, node);
+        else if (node_is(node, "DequantizeLinear"))
+            drop_pair(graph, node, findings);
+        const bool is_signed = gives_signed(node, findings);
+        for (int j = 0; j < node->output_count; j++)
+            if (node->outputs[j])
+                findings[node->outputs[j]->index].is_signed = is_signed;
+        if (does_nothing(graph, node))
+            findings[node->outputs[0]->index].replacement = node_input(node, 0);
     }
     graph_prune(graph);
     return OFFRAMP_OK;

@@ -25,8 +25,9 @@ static void name_activation(const Graph *graph, Node *node) {
         become_activation(node, node->inputs[0], activation);
 }
 
+// Files round a sixth or a root, to fp16 or to a few digits. They have no need to round a half.
 static bool is_near(double value, double wanted) {
-    return fabs(value - wanted) <= 1e-3 * fabs(wanted);
+    return fabs(value - wanted) <= (2 * wanted == round(2 * wanted) ? 0 : 1e-3 * wanted);
 }
 
 static bool is_number(const Value *value, double wanted) {
@@ -130,6 +131,7 @@ static void fuse_residual(Node *sum) {
         fused.inputs[0] = conv->inputs[0];
         fused.input_count = 2;
         fused.outputs = sum->outputs;
+        fused.output_count = sum->output_count;
         *sum = fused;
         return;
     }

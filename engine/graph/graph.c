@@ -122,6 +122,12 @@ bool node_is(const Node *node, const char *op_type) {
     return node && strcmp(node->op_type, op_type) == 0;
 }
 
+bool node_is_one_of(const Node *node, const char *const *op_types) {
+    while (*op_types && !node_is(node, *op_types))
+        op_types++;
+    return *op_types != NULL;
+}
+
 Value *node_input(const Node *node, int index) {
     return index < node->input_count ? node->inputs[index] : NULL;
 }

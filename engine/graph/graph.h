@@ -78,6 +78,8 @@ void graph_prune(Graph *graph);
 
 // False for NULL, so that `node_is(value->producer, "Conv")` is safe.
 bool node_is(const Node *node, const char *op_type);
+// The list ends with NULL.
+bool node_is_one_of(const Node *node, const char *const *op_types);
 Value *node_input(const Node *node, int index);
 const Attribute *node_attribute(const Node *node, const char *name);
 int64_t node_integer(const Node *node, const char *name, int64_t fallback);

@@ -96,6 +96,8 @@ OfframpStatus inference_step(Inference *inference, const Node *node, OpCall *cal
     TRY(node->op->infer(call));
     for (int i = 0; i < node->output_count; i++) {
         outputs[i].data = NULL;
+        if (node->outputs[i] && outputs[i].type == TYPE_UNKNOWN)
+            return FAIL(OFFRAMP_INVALID, "the operator has no output %d", i + 1);
         if (!shape_is_valid(&outputs[i].shape))
             return FAIL(OFFRAMP_TOO_LARGE, "its output is too large");
     }

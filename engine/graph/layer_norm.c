@@ -19,12 +19,15 @@ static Value *before_constant(const Node *node, const char *op_type, int64_t cou
 static Value *before_mean(const Value *value) {
     if (!value || !node_is(value->producer, "ReduceMean"))
         return NULL;
-    Value *x = value->producer->inputs[0];
-    Shape reduced = x->tensor.shape;
-    if (reduced.rank == 0)
+    const Node *mean = value->producer;
+    const Value *axes = node_input(mean, 1);
+    if (axes && !axes->tensor.data)
         return NULL;
-    reduced.dims[reduced.rank - 1] = 1;
-    return shape_equal(&reduced, &value->tensor.shape) ? x : NULL;
+    const Tensor *inputs[] = {&mean->inputs[0]->tensor, axes ? &axes->tensor : NULL};
+    const int rank = inputs[0]->shape.rank;
+    const bool is_last =
+        rank > 0 && reduce_axes(&(OpCall){.node = mean, .inputs = inputs}) == 1U << (rank - 1);
+    return is_last && value->tensor.shape.rank == rank ? mean->inputs[0] : NULL;
 }
 
 // (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * gain + bias

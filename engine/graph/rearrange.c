@@ -37,12 +37,13 @@ static Value *find_focus_source(const Graph *graph, const Node *concat, int64_t 
     Value *source = find_phase(graph, concat->inputs[0], phases[0]);
     if (!source)
         return NULL;
-    const int64_t *whole = source->tensor.shape.dims, *joined = concat->outputs[0]->tensor.shape.dims;
+    const int64_t *whole = source->tensor.shape.dims;
     for (int i = 1; i < 4; i++)
         if (find_phase(graph, concat->inputs[i], phases[i]) != source)
             return NULL;
-    return joined[1] == 4 * whole[1] && 2 * joined[2] == whole[2] && 2 * joined[3] == whole[3] ? source
-                                                                                               : NULL;
+    const Shape sampled = {4, {whole[0], 4 * whole[1], whole[2] / 2, whole[3] / 2}};
+    const bool is_whole = shape_equal(&sampled, &concat->outputs[0]->tensor.shape);
+    return is_whole && whole[2] % 2 == 0 && whole[3] % 2 == 0 ? source : NULL;
 }
 
 // Four interleaved samplings, joined and convolved, are one convolution of twice the size and stride.

@@ -82,9 +82,11 @@ int rederive_size_constant(const Inference *inference, const Node *node, Shape *
     const Tensor *reference = &node->inputs[0]->tensor;
     const Shape *now = &inference->tensors[node->inputs[0]->index].shape;
     *numbers = node->outputs[0]->tensor.shape;
+    // A Resize may give the sizes of only some axes, in any order.
+    const Attribute *axes = input == 3 ? node_attribute(node, "axes") : NULL;
+    const int count = axes && axes->count ? axes->count : numbers->rank;
     if (reference->shape.rank != now->rank || !tensor_count(reference) ||
-        !tensor_count(&node->outputs[0]->tensor) ||
-        tensor_count(&node->inputs[input]->tensor) != numbers->rank)
+        !tensor_count(&node->outputs[0]->tensor) || tensor_count(&node->inputs[input]->tensor) != count)
         return -1;
     if (input == 1)
         rederive_reshape(inference, &reference->shape, now, numbers);
@@ -92,5 +94,9 @@ int rederive_size_constant(const Inference *inference, const Node *node, Shape *
         rederive_resize(&reference->shape, now, numbers);
     const bool is_same =
         shape_equal(&reference->shape, now) && shape_equal(numbers, &node->outputs[0]->tensor.shape);
+    const Shape by_axis = *numbers;
+    for (int i = 0; axes && i < axes->count; i++)
+        numbers->dims[i] = by_axis.dims[axes->integers[i] + (axes->integers[i] < 0 ? by_axis.rank : 0)];
+    numbers->rank = count;
     return is_same ? -1 : input;
 }

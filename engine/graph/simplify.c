@@ -14,9 +14,10 @@ static bool only_widens_weights(const Node *node) {
            takes_weights(output->consumer) && node_input(output->consumer, 1) == output;
 }
 
-static bool has_only_constant_inputs(const Node *node) {
+static bool has_only_constant_inputs(const Node *node, int most_axes) {
     for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && !value_is_constant(node->inputs[i]))
+        if (node->inputs[i] &&
+            (!value_is_constant(node->inputs[i]) || node->inputs[i]->tensor.shape.rank > most_axes))
             return false;
     return true;
 }
@@ -46,7 +47,7 @@ static OfframpStatus infer_node(Inference *inference, Graph *graph, Node *node) 
         node->failure = region_string(&graph->region, offramp_error());
         return node->failure ? OFFRAMP_OK : FAIL_NO_MEMORY();
     }
-    const bool is_constant = call.outputs[0].data && has_only_constant_inputs(node);
+    const bool is_constant = call.outputs[0].data && has_only_constant_inputs(node, SHAPE_MAX_RANK);
     for (int i = 0; i < node->output_count; i++) {
         Value *output = node->outputs[i];
         if (!output)
@@ -60,10 +61,10 @@ static OfframpStatus infer_node(Inference *inference, Graph *graph, Node *node) 
     return OFFRAMP_OK;
 }
 
-static OfframpStatus fold_constants(Inference *inference, Graph *graph) {
+static OfframpStatus fold_constants(Inference *inference, Graph *graph, int most_axes) {
     for (int i = 0; i < graph->node_count; i++) {
         Node *node = graph->nodes[i];
-        if (has_only_constant_inputs(node) && !only_widens_weights(node))
+        if (has_only_constant_inputs(node, most_axes) && !only_widens_weights(node))
             TRY(infer_node(inference, graph, node));
     }
     graph_prune(graph);
@@ -78,7 +79,7 @@ static OfframpStatus lift_layers(Inference *inference, Graph *graph) {
         TRY(layer_lift(graph, node));
         // Weights that are quantised some other way than by output channel have to be widened after all.
         Node *widening = node->layer ? NULL : node->inputs[1]->producer;
-        if (widening && has_only_constant_inputs(widening)) {
+        if (widening && has_only_constant_inputs(widening, SHAPE_MAX_RANK)) {
             TRY(infer_node(inference, graph, widening));
             TRY(layer_lift(graph, node));
         }
@@ -123,8 +124,10 @@ OfframpStatus graph_simplify(Graph *graph) {
     Inference inference;
     TRY(inference_start(&inference, graph, NULL, &graph->region));
     graph_prune(graph);
+    // Scales and zero points must be known first. Weights wait, since most need no folding after that.
+    TRY(fold_constants(&inference, graph, 1));
     TRY(graph_dequantize(graph));
-    TRY(fold_constants(&inference, graph));
+    TRY(fold_constants(&inference, graph, SHAPE_MAX_RANK));
     TRY(lift_layers(&inference, graph));
     for (int i = 0; i < graph->node_count; i++) {
         skip_real_casts(graph->nodes[i]);

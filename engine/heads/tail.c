@@ -8,11 +8,8 @@
 
 // "Activation" is the clip that a quantised file's range leaves behind.
 static bool only_moves(const Node *node) {
-    static const char *const movers[] = {"Activation", "Cast", "Concat", "Slice", "Split", "Transpose"};
-    for (int i = 0; i < COUNT_OF(movers); i++)
-        if (node_is(node, movers[i]))
-            return true;
-    return node->op && node->op->is_view;
+    static const char *const movers[] = {"Activation", "Cast", "Concat", "Slice", "Split", "Transpose", NULL};
+    return node_is_one_of(node, movers) || (node->op && node->op->is_view);
 }
 
 const Node *value_origin(const Value *value) {

@@ -75,6 +75,17 @@ static bool is_planar_image(const Value *value) {
            shape_product(shape, 0, shape->rank - 3) == 1;
 }
 
+// A Pad that crops as much as it adds keeps the shape.
+static bool shifts(const Node *pad) {
+    const Value *given = node_input(pad, 1);
+    const Attribute *listed = node_attribute(pad, "pads");
+    const int64_t *amounts = given ? given->tensor.data : listed ? listed->integers : NULL;
+    for (int64_t i = 0; amounts && i < (given ? tensor_count(&given->tensor) : listed->count); i++)
+        if (amounts[i] != 0)
+            return true;
+    return false;
+}
+
 // Whether a node hands on the same picture. torchvision's detectors unpack, resize and repack their batch.
 static bool keeps_picture(const Node *node, const Value *from) {
     const Value *to = node->outputs[0];
@@ -92,8 +103,12 @@ static bool keeps_picture(const Node *node, const Value *from) {
     }
     if (node_is(node, "Gather"))
         return to->tensor.shape.rank < from->tensor.shape.rank;
-    return node_is(node, "Squeeze") || node_is(node, "Unsqueeze") || node_is(node, "Cast") ||
-           node_is(node, "Split") || node_is(node, "Concat") || node_is(node, "Pad");
+    if (node_is(node, "Cast"))
+        return type_is_real(to->tensor.type) ||
+               (from->tensor.type == TYPE_UINT8 && type_stored_size(to->tensor.type) > 1);
+    if (node_is(node, "Pad"))
+        return !shifts(node);
+    return node_is_one_of(node, (const char *[]){"Squeeze", "Unsqueeze", "Split", "Concat", NULL});
 }
 
 // Follows the input while it stays an image, and makes the last such [1, 3, H, W] the new input. What was
@@ -109,8 +124,10 @@ static OfframpStatus cut_input_stage(Graph *graph, InputStage *stage) {
         }
         if (!(node = sole_reader(graph, value)) || !node->op)
             break;
-        Affine affine;
-        TRY(node_affine(node, is_planar_image(value) ? rank - 3 : rank - 1, &graph->region, &affine));
+        const int channel_axis = is_planar_image(value) ? rank - 3 : rank - 1;
+        Affine affine = {0};
+        if (rank > 0 && value->tensor.shape.dims[channel_axis] == 3)
+            TRY(node_affine(node, channel_axis, &graph->region, &affine));
         if (affine.input != value && !keeps_picture(node, value))
             break;
         passed.normalizes |= affine.input && !node_is(node, "BatchNormalization");

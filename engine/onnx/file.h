@@ -8,6 +8,9 @@
 // Protocol buffers cannot be longer.
 #define ONNX_MAX_BYTES ((size_t)INT32_MAX)
 
+// An attribute's `kind`.
+enum { ATTRIBUTE_REAL = 1, ATTRIBUTE_INTEGER = 2 };
+
 typedef struct Mapping {
     struct Mapping *next;
     const char *location; // As the model names it.

@@ -74,17 +74,20 @@ static OfframpStatus read_attribute(Reader *reader, const Onnx__Attribute *from,
         to->tensor = graph_add_value(reader->graph, "");
         return to->tensor ? read_tensor(reader, from->tensor, to->tensor) : FAIL_NO_MEMORY();
     }
+    // A writer that follows proto3 leaves out a number that is 0.
+    const bool is_integer = from->has_integer || from->kind == ATTRIBUTE_INTEGER;
+    const bool is_real = from->has_real || from->kind == ATTRIBUTE_REAL;
     if (from->has_text) {
         char *text = REGION_NEW(&reader->graph->region, char, from->text.len + 1);
         if (!text)
             return FAIL_NO_MEMORY();
         to->text = from->text.len ? memcpy(text, from->text.data, from->text.len) : text;
-    } else if (from->has_integer || from->n_integers) {
-        to->integers = from->has_integer ? &from->integer : from->integers;
-        to->count = from->has_integer ? 1 : (int)from->n_integers;
-    } else if (from->has_real || from->n_reals) {
-        to->floats = from->has_real ? &from->real : from->reals;
-        to->count = from->has_real ? 1 : (int)from->n_reals;
+    } else if (is_integer || from->n_integers) {
+        to->integers = is_integer ? &from->integer : from->integers;
+        to->count = is_integer ? 1 : (int)from->n_integers;
+    } else if (is_real || from->n_reals) {
+        to->floats = is_real ? &from->real : from->reals;
+        to->count = is_real ? 1 : (int)from->n_reals;
     }
     return OFFRAMP_OK;
 }
@@ -166,11 +169,14 @@ static OfframpStatus read_attributes(Reader *reader, const Onnx__Node *from, Nod
 }
 
 // A convolution along one axis shares nothing with those that run on maps.
-static bool is_conv_1d(const Onnx__Node *node) {
+static bool is_conv_1d(const Reader *reader, const Onnx__Node *node) {
+    if (strcmp(node->op_type, "Conv") != 0 || node->n_inputs < 2)
+        return false;
     for (size_t i = 0; i < node->n_attributes; i++)
         if (!strcmp(node->attributes[i]->name, "kernel_shape"))
-            return !strcmp(node->op_type, "Conv") && node->attributes[i]->n_integers == 1;
-    return false;
+            return node->attributes[i]->n_integers == 1;
+    const Value *weights = find(reader, node->inputs[1]);
+    return weights && weights->tensor.shape.rank == 3;
 }
 
 static OfframpStatus read_node(Reader *reader, const Onnx__Node *from) {
@@ -179,7 +185,7 @@ static OfframpStatus read_node(Reader *reader, const Onnx__Node *from) {
     char qualified[256];
     snprintf(qualified, sizeof qualified, "%s.%s", from->domain, from->op_type);
     const char *op_type = !onnx_is_default_domain(from->domain) ? qualified
-                          : is_conv_1d(from)                    ? "Conv1d"
+                          : is_conv_1d(reader, from)            ? "Conv1d"
                                                                 : from->op_type;
     const char *name = from->name[0] ? from->name : from->outputs[0];
     Node *node = graph_add_node(reader->graph, name, op_type, (int)from->n_inputs, (int)from->n_outputs);

@@ -10,7 +10,6 @@
 enum {
     LARGEST_CODE = 127,
     PER_AXIS_OPSET = 13,
-    ATTRIBUTE_INTEGER = 2,
     NODES_PER_WEIGHT = 3,
     // Smaller tensors save little, and some are exact by design, such as the 0 to 15 of a box decoder.
     SMALLEST_ROUNDED = 1024,

@@ -17,7 +17,7 @@ static Line line_of(const OpCall *call) {
 
 static OfframpStatus infer(const OpCall *call) {
     TRY(op_infer_same_real(call));
-    if (strcmp(node_text(call->node, "auto_pad", "NOTSET"), "NOTSET") != 0)
+    if (strncmp(node_text(call->node, "auto_pad", ""), "SAME_", strlen("SAME_")) == 0)
         return OP_UNSUPPORTED("Offramp lacks automatic padding along one axis");
     const Shape *in = &call->inputs[0]->shape, *weights = &call->inputs[1]->shape;
     const Tensor *bias = op_input(call, 2);

@@ -3,12 +3,21 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const Op *const families[] = {
+    window_ops, activation_ops, arithmetic_ops, convert_ops, gather_ops,    generate_ops,
+    join_ops,   matrix_ops,     normalize_ops,  pad_ops,     rearrange_ops, reduce_ops,
+    resize_ops, unary_ops,      view_ops,       conv1d_ops,
+};
+
+const Op *op_at(int index) {
+    for (int i = 0; i < COUNT_OF(families); i++)
+        for (const Op *op = families[i]; op->name; op++)
+            if (index-- == 0)
+                return op;
+    return NULL;
+}
+
 const Op *op_find(const char *name) {
-    static const Op *const families[] = {
-        window_ops, activation_ops, arithmetic_ops, convert_ops, gather_ops,    generate_ops,
-        join_ops,   matrix_ops,     normalize_ops,  pad_ops,     rearrange_ops, reduce_ops,
-        resize_ops, unary_ops,      view_ops,       conv1d_ops,
-    };
     for (int i = 0; i < COUNT_OF(families); i++)
         for (const Op *op = families[i]; op->name; op++)
             if (!strcmp(op->name, name))

@@ -14,8 +14,10 @@ static OfframpStatus infer_linear(const OpCall *call) {
     TRY(infer_like_input(call));
     const Layer *layer = call->node->layer;
     Shape *shape = &call->outputs[0].shape;
-    if (!shape->rank || shape->dims[shape->rank - 1] != layer->inputs || !tensor_count(call->inputs[0]))
+    if (!shape->rank || shape->dims[shape->rank - 1] != layer->inputs)
         return FAIL(OFFRAMP_INVALID, "the input must have rows of %d numbers", layer->inputs);
+    if (!tensor_count(call->inputs[0]))
+        return FAIL(OFFRAMP_UNSUPPORTED, "its input is empty");
     shape->dims[shape->rank - 1] = layer->outputs;
     return OFFRAMP_OK;
 }

@@ -1,9 +1,21 @@
-// Picking and placing elements by index. Indices may be computed, so `run` clamps those that are out of
-// range.
+// Picking and placing elements by index. `run` clamps indices that are out of range, which only those
+// computed from a frame can be.
+#include <inttypes.h>
 #include <string.h>
 
 #include "engine/ops/family.h"
 #include "engine/ops/walk.h"
+
+// The indices are for `depth` axes in turn, from `axis` on.
+static OfframpStatus check_known_indices(const OpCall *call, int axis, int64_t depth) {
+    const int64_t *indices = call->inputs[1]->data;
+    for (int64_t i = 0, count = tensor_count(call->inputs[1]); indices && i < count; i++) {
+        const int64_t length = call->inputs[0]->shape.dims[axis + i % depth];
+        if (indices[i] < -length || indices[i] >= length)
+            return OP_INVALID("its index %" PRId64 " is outside an axis of %" PRId64, indices[i], length);
+    }
+    return OFFRAMP_OK;
+}
 
 static OfframpStatus check_indices(const OpCall *call, int *axis) {
     TRY(op_axis(node_integer(call->node, "axis", 0), call->inputs[0]->shape.rank, axis));
@@ -11,7 +23,7 @@ static OfframpStatus check_indices(const OpCall *call, int *axis) {
         return OP_INVALID("its indices are not integers");
     if (call->inputs[0]->shape.dims[*axis] == 0 && tensor_count(call->inputs[1]) > 0)
         return OP_INVALID("it picks from an empty axis");
-    return OFFRAMP_OK;
+    return check_known_indices(call, *axis, 1);
 }
 
 static int64_t index_at(const OpCall *call, int axis, int64_t position) {
@@ -81,11 +93,14 @@ static OfframpStatus infer_scatter(const OpCall *call) {
         return OP_UNSUPPORTED("Offramp lacks its reductions");
     const int last = indices->shape.rank - 1;
     const int64_t depth = last < 0 ? 0 : indices->shape.dims[last];
-    if (type_is_real(indices->type) || depth < 1 || depth > in->shape.rank || tensor_count(in) == 0 ||
+    if (type_is_real(indices->type) || depth < 1 || depth > in->shape.rank ||
         type_is_real(updates->type) != type_is_real(in->type) ||
         tensor_count(updates) !=
             tensor_count(indices) / depth * shape_product(&in->shape, (int)depth, in->shape.rank))
         return OP_INVALID("its indices and updates do not line up with its input");
+    if (tensor_count(in) == 0)
+        return OP_UNSUPPORTED("its input is empty");
+    TRY(check_known_indices(call, 0, depth));
     return op_infer_same(call);
 }
 

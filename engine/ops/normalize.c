@@ -99,7 +99,8 @@ static OfframpStatus infer_by_channel(const OpCall *call) {
     const int64_t groups = node_integer(call->node, "num_groups", 1);
     if (shape->rank < 2 || groups < 1 || shape->dims[1] % groups != 0)
         return OP_INVALID("its input has no channels, or they do not form its groups");
-    if (node_integer(call->node, "training_mode", 0) && !(group_length(call) && shape->dims[0] == 1))
+    const bool measures_batch = call->node->op == &normalize_ops[BATCH_NORM] && group_length(call);
+    if (measures_batch ? shape->dims[0] != 1 : node_integer(call->node, "training_mode", 0))
         return OP_UNSUPPORTED("it is in training mode; export the model in eval mode");
     return infer_with_parameters(call, shape->dims[1]);
 }

@@ -41,6 +41,9 @@ void op_run_parts(const void *whole_call, int begin, int end, void *scratch);
 // NULL if Offramp lacks the operator.
 const Op *op_find(const char *name);
 
+// Each operator in turn, from 0. NULL after the last.
+const Op *op_at(int index);
+
 static inline const Tensor *op_input(const OpCall *call, int index) {
     return index < call->node->input_count ? call->inputs[index] : NULL;
 }

@@ -41,7 +41,7 @@ static OfframpStatus find_padding(const OpCall *call, Padding *padding) {
     }
     for (int axis = 0; padding->mode != CONSTANT && axis < in->rank; axis++)
         if (padding->kept[axis] < 1)
-            return OP_INVALID("it has no edge to repeat");
+            return OP_INVALID("it has no edge to repeat, since axis %d is empty", axis);
     return OFFRAMP_OK;
 }
 

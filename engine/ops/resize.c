@@ -12,7 +12,7 @@ typedef enum {
     ASYMMETRIC,
     TF_HALF_PIXEL
 } Transform;
-typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL } Rounding;
+typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, BY_SCALE } Rounding;
 typedef enum { STRETCH, NOT_LARGER, NOT_SMALLER } Policy;
 
 typedef struct {
@@ -42,10 +42,10 @@ static OfframpStatus read_modes(const OpCall *call, Resizing *resizing) {
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
     const bool is_old = call->opset < 11 || node_is(call->node, "Upsample");
     resizing->transform = is_old ? ASYMMETRIC : HALF_PIXEL;
-    resizing->rounding = is_old ? FLOOR : PREFER_FLOOR;
     TRY(choose(call, "mode", (const char *[]){"nearest", "linear", NULL}, &resizing->is_linear));
     TRY(choose(call, "coordinate_transformation_mode", transforms, &resizing->transform));
     TRY(choose(call, "nearest_mode", roundings, &resizing->rounding));
+    resizing->rounding = is_old ? BY_SCALE : resizing->rounding;
     return node_integer(call->node, "antialias", 0) ? OP_UNSUPPORTED("Offramp lacks its antialiasing")
                                                     : OFFRAMP_OK;
 }
@@ -134,8 +134,10 @@ static ResizeSample sample_at(const Resizing *resizing, int axis, int64_t index)
     if (resizing->scales[axis] == 1 && resizing->out.dims[axis] == last + 1)
         return (ResizeSample){(int)index, (int)index, 0};
     const float position = fminf(fmaxf(source_position(resizing, axis, (float)index), 0), (float)last);
-    const int low =
-        MIN((int)round_position(resizing->is_linear ? FLOOR : resizing->rounding, position), last);
+    // Opset 10 does not say which is nearest. ONNX Runtime rounds up where it shrinks.
+    const Rounding by_scale = resizing->scales[axis] < 1 ? CEIL : FLOOR;
+    const Rounding nearest = resizing->rounding == BY_SCALE ? by_scale : (Rounding)resizing->rounding;
+    const int low = MIN((int)round_position(resizing->is_linear ? FLOOR : nearest, position), last);
     return resizing->is_linear ? (ResizeSample){low, MIN(low + 1, last), position - (float)low}
                                : (ResizeSample){low, low, 0};
 }
