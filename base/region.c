@@ -8,6 +8,15 @@
 
 enum { LINE_BYTES = 64, SMALL_ALIGNMENT = 16, BLOCK_BYTES = 32 * 1024 };
 
+// AddressSanitizer sees only whole blocks, so it is told of a gap after each allocation.
+#ifdef REGION_HAS_GAPS
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes) (void)0
+enum { GAP_BYTES = 0 };
+#endif
+
 struct RegionBlock {
     struct RegionBlock *next;
 };
@@ -26,10 +35,7 @@ static char *add_block(Region *region, size_t bytes) {
     return start + padding_to(start, LINE_BYTES);
 }
 
-void *region_alloc(Region *region, size_t count, size_t size) {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        return NULL;
+static char *take(Region *region, size_t bytes) {
     if (bytes > BLOCK_BYTES / 4)
         return add_block(region, bytes);
     size_t padding = padding_to(region->spare, bytes < LINE_BYTES ? SMALL_ALIGNMENT : LINE_BYTES);
@@ -44,6 +50,16 @@ void *region_alloc(Region *region, size_t count, size_t size) {
     char *memory = region->spare + padding;
     region->spare = memory + bytes;
     region->spare_bytes -= padding + bytes;
+    return memory;
+}
+
+void *region_alloc(Region *region, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return NULL;
+    char *memory = take(region, bytes + GAP_BYTES);
+    if (memory)
+        ASAN_POISON_MEMORY_REGION(memory + bytes, GAP_BYTES);
     return memory;
 }
 

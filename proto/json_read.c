@@ -1,5 +1,6 @@
 #include "proto/json.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,19 +33,25 @@ static OfframpStatus wrong_type(const ProtobufCFieldDescriptor *field, const cha
     return FAIL(OFFRAMP_INVALID, "%s must be %s", field->name, wanted);
 }
 
+static bool is_in_range(ProtobufCType type, double number) {
+    if (type == PROTOBUF_C_TYPE_INT32)
+        return number >= INT32_MIN && number <= INT32_MAX;
+    return type == PROTOBUF_C_TYPE_DOUBLE ||
+           fabs(number) <= (type == PROTOBUF_C_TYPE_FLOAT ? FLT_MAX : 0x1p53);
+}
+
 static OfframpStatus read_number(const ProtobufCFieldDescriptor *field, const json_t *json, void *value) {
     if (!json_is_number(json))
         return wrong_type(field, "a number");
     const double number = json_number_value(json);
+    if (!is_in_range(field->type, number))
+        return FAIL(OFFRAMP_INVALID, "%s is out of range", field->name);
     if (field->type == PROTOBUF_C_TYPE_DOUBLE)
         *(double *)value = number;
     else if (field->type == PROTOBUF_C_TYPE_FLOAT)
         *(float *)value = (float)number;
     else if (number != floor(number))
         return wrong_type(field, "a whole number");
-    else if (field->type == PROTOBUF_C_TYPE_INT32 ? number < INT32_MIN || number > INT32_MAX
-                                                  : fabs(number) > 0x1p53)
-        return FAIL(OFFRAMP_INVALID, "%s is out of range", field->name);
     else if (field->type == PROTOBUF_C_TYPE_INT32)
         *(int32_t *)value = (int32_t)number;
     else

@@ -4,10 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "proto/fields.h"
 
+// Rounded to 15 digits, a larger double would read back as an overflow.
+#define LARGEST_WRITTEN 1.79769313486231e308
+
 static json_t *real_or_null(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
+    return isfinite(value) ? json_real(CLAMP(value, -LARGEST_WRITTEN, LARGEST_WRITTEN)) : json_null();
 }
 
 json_t *json_of_float(float value) {

@@ -1,0 +1,47 @@
+option(OFFRAMP_FUZZ "Link the fuzz targets with libFuzzer; it needs clang and OFFRAMP_SANITIZE=address" OFF)
+
+# Every build compiles the targets, so that they keep up with the code.
+add_library(fuzz_helpers OBJECT harness.c mutate_json.c)
+target_link_libraries(fuzz_helpers PUBLIC offramp_pipeline)
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(OFFRAMP_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE fuzz_helpers)
+endforeach()
+target_sources(fuzz_onnx PRIVATE mutate_onnx.c)
+target_link_options(fuzz_onnx PRIVATE LINKER:--wrap=calloc)
+foreach(name fuzz_grpc fuzz_http)
+  target_sources(${name} PRIVATE node.c)
+  target_compile_definitions(${name} PRIVATE TINY_MODEL="${PROJECT_SOURCE_DIR}/models/tiny.onnx")
+  target_link_libraries(${name} PRIVATE offramp_server)
+  target_link_options(${name} PRIVATE LINKER:--wrap=api_call_start,--wrap=node_detect)
+endforeach()
+target_link_options(fuzz_grpc PRIVATE LINKER:--wrap=node_reserve_bytes,--wrap=node_release_bytes)
+target_link_libraries(fuzz_text PRIVATE offramp_profiler offramp_server)
+
+if(NOT OFFRAMP_FUZZ)
+  return()
+endif()
+
+# Coverage of the kernels or of the targets themselves would guide nothing. Clang's check of pointers
+# objects to NULL + 0, as for an empty list; GCC's, in the sanitize stage, does not.
+foreach(part base engine controller proto pipeline profiler server)
+  target_compile_options(offramp_${part} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+endforeach()
+target_compile_definitions(offramp_base PRIVATE REGION_HAS_GAPS)
+
+# UBSan would take minutes to compile the kernels. Clang 14 crashes on sanitizing those for AVX-512 at all.
+get_directory_property(kernels DIRECTORY ${PROJECT_SOURCE_DIR}/engine/kernels BUILDSYSTEM_TARGETS)
+foreach(variant ${kernels})
+  if(variant MATCHES "avx512|avxvnni")
+    target_compile_options(${variant} PRIVATE -fno-sanitize=all)
+  else()
+    target_compile_options(${variant} PRIVATE -fno-sanitize=undefined)
+  endif()
+endforeach()

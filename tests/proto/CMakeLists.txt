@@ -1,0 +1,1 @@
+offramp_add_tests(offramp_proto)
