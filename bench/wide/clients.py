@@ -40,8 +40,7 @@ async def over_http(node: Node, request: Request) -> AsyncIterator[Send]:
 
 @asynccontextmanager
 async def over_grpc(node: Node, request: Request) -> AsyncIterator[Send]:
-    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
-    async with grpc.aio.insecure_channel(protocols.grpc_target(node), options) as channel:
+    async with grpc.aio.insecure_channel(protocols.grpc_target(node), protocols.GRPC_OPTIONS) as channel:
         await channel.channel_ready()
 
         async def send() -> bool:

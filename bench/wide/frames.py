@@ -124,7 +124,7 @@ TABLES = [
             **{
                 protocol: objects_row(protocol)
                 for protocol in protocols.FOR_FILES
-                if "multipart" not in protocol
+                if not protocol.endswith(("multipart", "stream"))
             },
             "Python, with the client's time": lambda count: from_python(
                 inputs.image(PHOTO_WIDTH).read_bytes(), **protocols.options_for(count)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import queue
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,13 +10,17 @@ from dataclasses import dataclass
 
 import grpc
 from load.node import Node
+from offramp_cli import OfframpError
 from serving import callers
 
 from . import inputs
 
 MOST_IMAGE_BYTES = 32 << 20
 INFER_ROUTE, INFER_METHOD = "/v2/models/default/infer", "/inference.GRPCInferenceService/ModelInfer"
-DETECT_METHOD = "/offramp.v1.Offramp/Detect"
+DETECT_METHOD, STREAM_METHOD = "/offramp.v1.Offramp/Detect", "/offramp.v1.Offramp/DetectStream"
+RESULT_FIELD = 2  # Of a FrameReply.
+# Each channel gets a connection of its own.
+GRPC_OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,20 @@ def caller(node: Node, request: Request) -> Iterator[Callable[[], object]]:
     if request.method is None:
         with callers.connect(node.address) as peer:
             yield lambda: callers.time_post(peer, request.data)
-    else:
-        with grpc.insecure_channel(grpc_target(node), [("grpc.enable_http_proxy", 0)]) as channel:
+        return
+    with grpc.insecure_channel(grpc_target(node), GRPC_OPTIONS) as channel:
+        if request.method == STREAM_METHOD:
+            waiting = queue.SimpleQueue[bytes | None]()
+            replies = channel.stream_stream(request.method)(iter(waiting.get, None))
+
+            def exchange() -> None:
+                waiting.put(request.data)
+                if (reply := next(replies))[0] >> 3 != RESULT_FIELD:
+                    raise OfframpError(f"the node refused a frame: {reply!r}")
+
+            yield exchange
+            waiting.put(None)
+        else:
             call = channel.unary_unary(request.method)
             yield lambda: call(request.data)
 
@@ -65,6 +82,10 @@ def native_grpc(image: bytes, objects: int | None = None) -> Request:
     return Request(callers.field(1, image) + options, DETECT_METHOD)
 
 
+def grpc_stream(image: bytes, objects: int | None = None) -> Request:
+    return Request(native_grpc(image, objects).data, STREAM_METHOD)
+
+
 def kserve_json(image: bytes, objects: int | None = None) -> Request:
     tensor = {"name": "image", "datatype": "BYTES", "shape": [1], "data": [base64.b64encode(image).decode()]}
     body = {"inputs": [tensor], "parameters": options_for(objects)}
@@ -83,6 +104,7 @@ FOR_FILES: dict[str, Callable[[bytes, int | None], Request]] = {
     "HTTP": http,
     "HTTP, multipart": multipart,
     "gRPC": native_grpc,
+    "gRPC, stream": grpc_stream,
     "DeepStack": deepstack,
     "KServe, JSON": kserve_json,
     "KServe, binary": kserve_binary,

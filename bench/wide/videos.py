@@ -1,6 +1,7 @@
 """Video files through the command line, by the size of a frame and by length."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from . import inputs, meters
@@ -20,12 +21,11 @@ def by_width(scene: str, *options: object) -> Row:
     return lambda width: meters.beyond(run(width, 1), run(width, FRAMES[width]))
 
 
-def by_length(*arguments: object) -> Row:
-    name, *options = arguments
-    return lambda frames: meters.offramp(str(name), *options, inputs.video(SMALL_WIDTH, frames), units=frames)
+def by_length(name: str, *options: object) -> Callable[[int], Cost]:
+    return lambda frames: meters.offramp(name, *options, inputs.video(SMALL_WIDTH, frames), units=frames)
 
 
-def profiled(frames: int) -> Cost | None:
+def profiled(frames: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         options = "--precisions", "int8", "--limit", 30, "--output", Path(folder, "model.onnx")
         return by_length("profile", *options, "--data")(frames)
