@@ -29,13 +29,14 @@ static double quality_if_slower(Scheduler *scheduler, const Offer *offer, Ticket
     return ticket->repertoire->ranking.quality[ticket->row];
 }
 
-OfframpStatus scheduler_forecast(Scheduler *scheduler, const Ticket *ticket, Forecast *forecast) {
+OfframpStatus scheduler_forecast(Scheduler *scheduler, Ticket *ticket, Forecast *forecast) {
     TRY(check_sense(ticket));
     Ticket trial = *ticket;
     scheduler_account(scheduler, trial.source);
     trial.frame.decode_ms = trial.decode_guess_ms * trial.source->decode_scale;
     Offer offer;
     const bool has_path = offer_make(scheduler, &trial, &offer) == OFFRAMP_OK;
+    ticket->standing = trial.standing;
     const Ranking *ranking = &trial.repertoire->ranking;
     if (!has_path) {
         const double floor =

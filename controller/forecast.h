@@ -14,8 +14,9 @@ typedef struct {
     double least_ms; // On the clock, on the fastest path allowed.
 } Forecast;
 
-// It leaves the scheduler as it was. It fails for terms that make no sense, but not for an accuracy that is
-// only beyond this model.
-OfframpStatus scheduler_forecast(Scheduler *scheduler, const Ticket *ticket, Forecast *forecast);
+// It leaves the scheduler as it was, and sets only the ticket's standing terms, for a frame that comes back
+// after its model has retired. It fails for terms that make no sense, but not for an accuracy that is only
+// beyond this model.
+OfframpStatus scheduler_forecast(Scheduler *scheduler, Ticket *ticket, Forecast *forecast);
 
 #endif
