@@ -17,7 +17,7 @@ from load.node import Node
 from offramp_cli import ROOT, OfframpError
 from PIL import Image
 
-from .activities import ACTIVITIES, Scene, bad_clients
+from .activities import ACTIVITIES, EXPECTED, Scene, bad_clients
 
 PHOTO = ROOT / "pipeline/sample.jpg"
 # What the last quarter's median may exceed the second's by. The first is for caches to fill.
@@ -87,8 +87,8 @@ def soak(scene: Scene, seconds: float, pace: float) -> list[str]:
     for name, run in runs.items():
         statuses = dict(sorted(run.result().items()))
         print(f"| {name} | {statuses} |")
-        if any(status == NO_REPLY or (status >= 500 and status != 504) for status in statuses):
-            faults.append(f"{name} had a 5xx or no reply")
+        if statuses.keys() - EXPECTED:
+            faults.append(f"{name} had an unexpected status, or no reply")
         if 200 not in statuses and name != bad_clients.__name__:
             faults.append(f"{name} never succeeded")
     if quarters[3][0] > quarters[1][0] * (1 + MEMORY_GROWTH):

@@ -4,6 +4,7 @@ import http.client
 import json
 import random
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,14 @@ from load.node import Node
 from serving import callers
 
 HTTP_STATUS = {"OK": 200, "INVALID_ARGUMENT": 400, "RESOURCE_EXHAUSTED": 429, "DEADLINE_EXCEEDED": 504}
+EXPECTED = {*HTTP_STATUS.values(), 404}
 READS = ["status", "tradeoffs", "streams", "results?last=20", "results.csv?last=50", "streams/steady/frame"]
+
+
+def noted(status: int, reply: object) -> int:
+    if status not in EXPECTED:
+        print(f"Unexpected {status}: {reply}", file=sys.stderr)
+    return status
 
 
 @dataclass
@@ -30,8 +38,7 @@ class Scene:
             peer.sendall(request)
             with http.client.HTTPResponse(peer) as response:
                 response.begin()
-                response.read()
-                return response.status
+                return noted(response.status, response.read())
 
     def ask(self, verb: str, path: str, body: object = b"") -> int:
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -44,7 +51,7 @@ class Scene:
             try:
                 list(call)
             except grpc.RpcError as error:
-                return HTTP_STATUS.get(error.code().name, 500)
+                return noted(HTTP_STATUS.get(error.code().name, 500), error)
             return 200
 
 
