@@ -8,6 +8,8 @@
 #include "base/fail.h"
 #include "base/options.h"
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 // Aliases can make a small file stand for a huge or endless one.
 enum { MOST_DEPTH = 16, MOST_VALUES = 100000 };
 
@@ -26,6 +28,9 @@ static OfframpStatus convert_scalar(const yaml_node_t *node, json_t **json) {
     const char *text = (const char *)node->data.scalar.value;
     if (strlen(text) != node->data.scalar.length)
         return refuse(node, "a value holds a NUL");
+    if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        (strstr(text, ":" NO_BREAK_SPACE) || strstr(text, NO_BREAK_SPACE) == text))
+        return refuse(node, "YAML needs a plain space here");
     const bool is_null = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                          (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
     *json = is_null ? json_null() : json_string(text);
@@ -107,7 +112,7 @@ OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json) {
     if (status == OFFRAMP_OK)
         status = read_document(&parser, &second);
     yaml_parser_delete(&parser);
-    if (status == OFFRAMP_INVALID && memmem(text, size, "\xC2\xA0", 2))
+    if (status == OFFRAMP_INVALID && memmem(text, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         return FAIL(status, "%s; the file has no-break spaces, as text from a web page does",
                     offramp_error());
     TRY(status);

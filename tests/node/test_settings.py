@@ -50,6 +50,8 @@ def test_a_file_from_windows(start, model, tmp_path, encoding):
         ("name: a\nname: b", "line 2: name is given twice"),
         ("budget:\n\tmax_watts: 2", "line 2.*tab"),
         ("name:\xa0gate\nthreads: 1", "line 2.*no-break spaces"),
+        ("budget:\n  max_watts:\xa02", "line 2.*no-break spaces"),
+        ("budget:\n\xa0\xa0max_watts: 2", "line 2.*no-break spaces"),
         ("name:gate", "a space after the colon"),
         ("name: a\n---\nname: b", "second document"),
         ("budget: &loop [*loop]", "nested too deeply"),
