@@ -24,13 +24,20 @@ static OfframpStatus refuse(const yaml_node_t *node, const char *problem) {
     return FAIL(OFFRAMP_INVALID, "line %zu: %s", node->start_mark.line + 1, problem);
 }
 
+// One that indents a line, or follows a name's colon, would become a part of the text.
+static OfframpStatus check_spaces(const yaml_node_t *node) {
+    const char *text = (const char *)node->data.scalar.value;
+    const bool is_misplaced = strstr(text, ":" NO_BREAK_SPACE) || strstr(text, NO_BREAK_SPACE) == text;
+    return is_misplaced && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE
+               ? refuse(node, "YAML needs a plain space here")
+               : OFFRAMP_OK;
+}
+
 static OfframpStatus convert_scalar(const yaml_node_t *node, json_t **json) {
     const char *text = (const char *)node->data.scalar.value;
     if (strlen(text) != node->data.scalar.length)
         return refuse(node, "a value holds a NUL");
-    if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-        (strstr(text, ":" NO_BREAK_SPACE) || strstr(text, NO_BREAK_SPACE) == text))
-        return refuse(node, "YAML needs a plain space here");
+    TRY(check_spaces(node));
     const bool is_null = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                          (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
     *json = is_null ? json_null() : json_string(text);
@@ -54,6 +61,7 @@ static OfframpStatus fill_object(Reader *reader, const yaml_node_t *node, int de
         const yaml_node_t *key = yaml_document_get_node(&reader->document, pair->key);
         if (key->type != YAML_SCALAR_NODE)
             return refuse(key, "a name must be plain text");
+        TRY(check_spaces(key));
         const char *name = (const char *)key->data.scalar.value;
         if (json_object_get(object, name))
             return FAIL(OFFRAMP_INVALID, "line %zu: %.64s is given twice", key->start_mark.line + 1, name);
