@@ -39,6 +39,8 @@ OfframpStatus reader_add_truth(Reader *reader, Sample *sample, Truth truth) {
                         sizeof(Truth)));
     // Some tools write the corners in the order that they were dragged.
     const OfframpDetection box = truth.object;
+    if (!isfinite((box.x_max - box.x_min) * (box.y_max - box.y_min)))
+        return FAIL(OFFRAMP_INVALID, "a box's numbers are far too large");
     truth.object = (OfframpDetection){fminf(box.x_min, box.x_max),
                                       fminf(box.y_min, box.y_max),
                                       fmaxf(box.x_min, box.x_max),

@@ -330,6 +330,12 @@ def test_images_that_cannot_be_judged_are_named_and_left_out(detector, tmp_path)
         (voc, "ImageSets/Main/test.txt", "scene99", 'no .xml annotation named "scene99"'),
         (coco, "annotations/instances_val2017.json", '{"annotations": [', "instances_val2017.json: line 1"),
         (coco, "annotations/instances_val2017.json", '{"annotations": [{"bbox": [1]}]}', "no bbox"),
+        (
+            voc,
+            "Annotations/scene5.xml",
+            voc_text(TEST[0]).replace("</xmax>", "e35</xmax>").replace("</ymax>", "e35</ymax>"),
+            "far too large",
+        ),
         (yolo, "labels/val/scene5.txt", "0 10 20 30 40", "from 0 to 1"),
         (yolo, "labels/val/scene5.txt", "0 0,5 0,5 0,1 0,1", "from 0 to 1"),
         (yolo, "labels/val/scene5.txt", "3 0.5 0.5 0.1 0.1", "classes run from 0 to 2"),
