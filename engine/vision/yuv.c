@@ -7,18 +7,15 @@
 #include "base/numbers.h"
 #include "engine/vision/orientation.h"
 #include "engine/vision/scale.h"
+#include "engine/vision/yuv_rows.h"
 
-enum { SUM_SAMPLES = 4096, LANES = 8 };
-
-typedef struct {
-    float black, luma_gain;
-    float red_v, green_u, green_v, blue_u;
-} Colours;
+enum { SUM_SAMPLES = 4096 };
 
 typedef struct {
     const YuvImage *image;
     const ScaleRows *rows;
-    Colours colours;
+    const YuvRows *yuv_rows;
+    ColourMatrix colours;
     // Where the first stored pixel goes, and the steps that follow a stored row and a stored column.
     uint8_t *origin;
     ptrdiff_t along, across;
@@ -83,16 +80,6 @@ OfframpStatus yuv_keep(YuvImage *image, Region *region) {
     return OFFRAMP_OK;
 }
 
-static void pack_row(const YuvImage *image, int left, int top, int count, uint8_t *to) {
-    const uint8_t *luma = sample_at(&image->planes[0], 0, top), *u = sample_at(&image->planes[1], 0, top),
-                  *v = sample_at(&image->planes[2], 0, top);
-    const int shift = image->planes[1].shift_x;
-    for (int x = left; x < left + count; x++, to += 4) {
-        const uint32_t pixel = luma[x] | u[x >> shift] << 8 | v[x >> shift] << 16;
-        memcpy(to, &pixel, 4);
-    }
-}
-
 // Each of `count` means is over `block` pixels, the first of them `phase` pixels into the first sum.
 static inline void take_means(const uint16_t *sums, int phase, int shift, int block, int rows, int count,
                               uint8_t *to) {
@@ -144,7 +131,10 @@ static void read_band(const void *context, const ScaleBand *band, uint8_t *to) {
     const ScaleBand stored = {image->left + band->left, image->left + band->end, band->block,
                               image->top + band->top, band->rows};
     if (band->block == 1 && band->rows == 1) {
-        pack_row(image, stored.left, stored.top, stored.end - stored.left, to);
+        const uint8_t *rows[3];
+        for (int i = 0; i < 3; i++)
+            rows[i] = sample_at(&image->planes[i], 0, stored.top);
+        conversion->yuv_rows->interleave(rows, image->planes[1].shift_x, stored.left, stored.end, to);
         return;
     }
     for (int i = 0; i < 3; i++)
@@ -156,22 +146,9 @@ static inline uint32_t to_byte(float value) {
     return (uint32_t)(int32_t)(value < 255 ? value : 255);
 }
 
-// A fixed count, so that the compiler makes vectors of it.
-static inline void convert_lanes(const Colours colours, uint32_t pixels[LANES]) {
-    for (int i = 0; i < LANES; i++) {
-        const int32_t pixel = (int32_t)pixels[i];
-        const float luma = ((float)(pixel & 255) - colours.black) * colours.luma_gain + 0.5f;
-        const float u = (float)((pixel >> 8 & 255) - 128), v = (float)((pixel >> 16 & 255) - 128);
-        pixels[i] = to_byte(luma + colours.red_v * v) |
-                    to_byte(luma - colours.green_u * u - colours.green_v * v) << 8 |
-                    to_byte(luma + colours.blue_u * u) << 16;
-    }
-}
-
 static void write_row(const void *context, uint32_t *pixels, int left, int y, int count) {
     const Conversion *conversion = context;
-    for (int x = 0; x < count; x += LANES)
-        convert_lanes(conversion->colours, pixels + x);
+    conversion->yuv_rows->convert(&conversion->colours, pixels, count);
     const ptrdiff_t along = conversion->along;
     uint8_t *to = conversion->origin + y * conversion->across + left * along;
     if (along == 4)
@@ -182,18 +159,25 @@ static void write_row(const void *context, uint32_t *pixels, int left, int y, in
 }
 
 // ITU-T H.273, equations 38 to 40, solved for red, green and blue.
-static Colours colours_of(const YuvImage *image) {
+static ColourMatrix colours_of(const YuvImage *image) {
     static const float red_and_blue[][2] = {
         [YUV_BT601] = {0.299f, 0.114f}, [YUV_BT709] = {0.2126f, 0.0722f}, [YUV_BT2020] = {0.2627f, 0.0593f}};
     const float red = red_and_blue[image->matrix][0], blue = red_and_blue[image->matrix][1];
     const float green = 1 - red - blue, gain = image->is_full_range ? 1 : 255.f / 224;
     const float red_v = 2 * (1 - red) * gain, blue_u = 2 * (1 - blue) * gain;
-    return (Colours){.black = image->is_full_range ? 0 : 16,
-                     .luma_gain = image->is_full_range ? 1 : 255.f / 219,
-                     .red_v = red_v,
-                     .green_u = blue_u * blue / green,
-                     .green_v = red_v * red / green,
-                     .blue_u = blue_u};
+    const float luma = image->is_full_range ? 1 : 255.f / 219;
+    const float gains[3][3] = {
+        {luma, 0, red_v}, {luma, -blue_u * blue / green, -red_v * red / green}, {luma, blue_u, 0}};
+    const int zeros[3] = {image->is_full_range ? 0 : 16, 128, 128};
+    ColourMatrix matrix;
+    for (int i = 0; i < 3; i++) {
+        matrix.offsets[i] = 1 << (COLOUR_BITS - 1);
+        for (int j = 0; j < 3; j++) {
+            matrix.gains[i][j] = (int16_t)lroundf(gains[i][j] * (1 << COLOUR_BITS));
+            matrix.offsets[i] -= matrix.gains[i][j] * zeros[j];
+        }
+    }
+    return matrix;
 }
 
 void yuv_from_rgb(const uint8_t *pixels, uint8_t *samples, YuvImage *image) {
@@ -221,7 +205,7 @@ void yuv_scale(const YuvImage *from, uint8_t *to, ptrdiff_t stride, int width, i
         down = -down;
     }
     const bool swapped = orientation_swaps_sides(from->orientation);
-    const Conversion conversion = {from,   scale_rows_best(),      colours_of(from),
+    const Conversion conversion = {from,   scale_rows_best(),      yuv_rows_best(),       colours_of(from),
                                    origin, swapped ? down : right, swapped ? right : down};
     scale_through(&(ScalePipe){from->width, from->height, read_band, write_row, &conversion},
                   swapped ? height : width, swapped ? width : height);

@@ -12,6 +12,7 @@
 #include "engine/vision/orientation.h"
 #include "engine/vision/scale.h"
 #include "engine/vision/yuv.h"
+#include "engine/vision/yuv_rows.h"
 
 static int draw(int low, int high) {
     return low + rand() % (high - low + 1);
@@ -94,7 +95,35 @@ static void one_pass_matches_four(void **state) {
     }
 }
 
+// With gains so large that most colours are clipped at one end or the other.
+static void every_version_gives_the_same_bytes(void **state) {
+    (void)state;
+    enum { WIDTH = 45 };
+    srand(2);
+    for (int round = 0; round < 2000; round++) {
+        uint8_t samples[3][WIDTH];
+        ColourMatrix matrix;
+        for (int i = 0; i < 3; i++) {
+            for (int x = 0; x < WIDTH; x++)
+                samples[i][x] = (uint8_t)draw(0, 255);
+            for (int j = 0; j < 3; j++)
+                matrix.gains[i][j] = (int16_t)draw(-20000, 20000);
+            matrix.offsets[i] = draw(0, 255 << COLOUR_BITS);
+        }
+        const int shift = draw(0, 2), left = draw(0, WIDTH - 1), end = draw(left + 1, WIDTH);
+        const YuvRows *versions[] = {&yuv_rows_portable, yuv_rows_best()};
+        uint32_t pixels[2][WIDTH + 1] = {0};
+        for (int i = 0; i < 2; i++) {
+            versions[i]->interleave((const uint8_t *[]){samples[0], samples[1], samples[2]}, shift, left, end,
+                                    (uint8_t *)pixels[i]);
+            versions[i]->convert(&matrix, pixels[i], end - left);
+        }
+        assert_memory_equal(pixels[0], pixels[1], sizeof pixels[0]);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(one_pass_matches_four)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(one_pass_matches_four),
+                                       cmocka_unit_test(every_version_gives_the_same_bytes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
