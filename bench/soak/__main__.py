@@ -103,7 +103,9 @@ def main() -> None:
         prog="bench/run-soak",
         description="Keeps a node on loopback under a light mixed load, and looks for leaks.",
     )
-    parser.add_argument("model", type=Path, help="a detector in one file, such as `offramp pack` writes")
+    parser.add_argument(
+        "model", type=Path, help="a profiled detector of people, in one file as `offramp pack` writes"
+    )
     parser.add_argument("--minutes", type=float, default=30, help="default: 30")
     parser.add_argument("--pace", type=float, default=1, help="a factor on every activity's rate; default: 1")
     options = parser.parse_args()

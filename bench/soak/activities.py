@@ -17,6 +17,14 @@ from serving import callers
 HTTP_STATUS = {"OK": 200, "INVALID_ARGUMENT": 400, "RESOURCE_EXHAUSTED": 429, "DEADLINE_EXCEEDED": 504}
 EXPECTED = {*HTTP_STATUS.values(), 404}
 READS = ["status", "tradeoffs", "streams", "results?last=20", "results.csv?last=50", "streams/steady/frame"]
+BUDGETS = [
+    {},
+    {"max_cpu_cores": 0.05},
+    {"max_watts": 1, "boost": {"labels": ["person"], "seconds": 1}},
+    {"target_accuracy": 0.3, "audit_share": 0.2},
+    {"priority": 3, "min_object_px": 30},
+    {"battery": {"joules": 1e10, "until": "2099-01-01T00:00:00Z"}},
+]
 
 
 def noted(status: int, reply: object) -> int:
@@ -56,8 +64,11 @@ class Scene:
 
 
 def detect(scene: Scene, chance: random.Random) -> int:
-    query = f"source=camera{chance.randrange(400)}&deadline_ms={chance.choice([20, 100, 1000])}"
-    return scene.ask("POST", f"/v1/detect?{query}", chance.choice(scene.photos))
+    query = f"source=camera{chance.randrange(400)}&deadline_ms={chance.choice([20, 200, 1000])}"
+    wish = chance.choice(
+        ["", "", "&model=second", "&min_score=0", "&min_object_px=30", "&target_accuracy=0.3"]
+    )
+    return scene.ask("POST", f"/v1/detect?{query}{wish}", chance.choice(scene.photos))
 
 
 def deepstack(scene: Scene, chance: random.Random) -> int:
@@ -93,10 +104,8 @@ def reads(scene: Scene, chance: random.Random) -> int:
 
 
 def budgets(scene: Scene, chance: random.Random) -> int:
-    budget = chance.choice(
-        [{}, {"max_cpu_cores": 0.05}, {"max_watts": 1}, {"audit_share": 0.2}, {"priority": 3}]
-    )
-    return scene.ask("PUT", chance.choice(["/v1/budget", "/v1/sources/steady/budget"]), budget)
+    route = chance.choice(["/v1/budget", "/v1/sources/steady/budget"])
+    return scene.ask("PUT", route, chance.choice(BUDGETS))
 
 
 def cameras(scene: Scene, chance: random.Random) -> int:
@@ -106,8 +115,11 @@ def cameras(scene: Scene, chance: random.Random) -> int:
     return scene.ask("PUT", "/v1/streams/changing", settings)
 
 
-def model_swaps(scene: Scene, _: random.Random) -> int:
-    return scene.ask("PUT", "/v1/models/default", scene.model.read_bytes())
+def model_swaps(scene: Scene, chance: random.Random) -> int:
+    route = "/v1/models/" + chance.choice(["default", "default", "second"])
+    if route.endswith("second") and chance.random() < 0.5:
+        return scene.ask("DELETE", route)
+    return scene.ask("PUT", route, scene.model.read_bytes())
 
 
 def peers(scene: Scene, chance: random.Random) -> int:
