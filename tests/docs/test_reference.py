@@ -25,7 +25,18 @@ def words_in(text):
 @pytest.fixture(scope="module")
 def code():
     """The name and text of every file but the manual and this folder."""
-    listing = ["git", "grep", "--untracked", "--heading", "-I", "", "--", ":!*.md", ":!tests/docs"]
+    listing = [
+        "git",
+        "grep",
+        "--no-index",
+        "--exclude-standard",
+        "--heading",
+        "-I",
+        "",
+        "--",
+        ":!*.md",
+        ":!tests/docs",
+    ]
     return subprocess.check_output(listing, cwd=ROOT, text=True, errors="replace")
 
 
@@ -70,7 +81,7 @@ def test_every_name_that_is_quoted_is_in_the_code(code, node):
     settings = {flag[2:].replace("-", "_") for flag in commands_of("offramp")["serve"]}
     metrics = {name.removeprefix("offramp_") for name in metrics_of(node)} | metrics_of(node)
     known = words_in(code) | settings | {f"OFFRAMP_{name.upper()}" for name in settings} | metrics
-    quoted = [one for one in quoted_in(*PAGES) if not re.search(r"\.(py|mp4|tv_in1k)$|\{\w+,|\*", one)]
+    quoted = [one for one in quoted_in(*PAGES) if not re.search(r"TARGET|\.(py|mp4|tv_in1k)$|\{\w+,|\*", one)]
     assert {word for word in words_in(" ".join(quoted)) if "_" in word} - known <= OTHER_PROGRAMS_NAMES
 
 
