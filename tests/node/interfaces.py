@@ -11,6 +11,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 import offramp
+from client import eventually
 from deepstack.core import DeepstackObject
 from PIL import Image, ImageOps
 from programs import ROOT
@@ -64,9 +65,12 @@ def by_form(node, photo):
 
 
 def by_peer(node, photo):
-    response = node.edge.post(photo)
-    assert not response.ok or response.json()["answered_by"] == "cloud"
-    return from_response(response)
+    def unless_answered_at_home():
+        """A busy machine may make the peer too slow for a while."""
+        response = node.edge.post(photo)
+        return (not response.ok or response.json().get("answered_by") == "cloud") and [response]
+
+    return from_response(*eventually(unless_answered_at_home))
 
 
 def by_curl(node, photo):

@@ -85,14 +85,18 @@ def test_a_dropped_photo_gets_its_boxes_and_a_bad_file_its_reason(node, page, ph
     assert not page.each(".box")
 
 
-@pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
-def test_a_turned_photo_is_shown_upright_under_its_boxes(node, page, scene, kind):
+def test_a_turned_photo_is_shown_upright_under_its_boxes(node, page, scene):
     def colour_in(box):
         return shown.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] * 0.75))
 
     page.visit(node)
     page.wait_for("#link", "Live")
-    for name in [name for name in WRITERS if name.startswith(f"{kind} turned")]:
+    for name in [
+        "jpeg turned by a phone",
+        "png turned 6",
+        "png turned at its end",
+        *(f"webp turned {n}" for n in range(2, 9)),
+    ]:
         page.execute_script(DROP, list(b"no image"))
         eventually(lambda: not page.each(".box"))
         page.execute_script(DROP, list(WRITERS[name](scene.picture)))

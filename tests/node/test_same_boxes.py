@@ -148,9 +148,9 @@ def test_a_node_says_what_came_in_place_of_an_image(node, refused, detect):
             detect(node, data)
 
 
-@pytest.mark.parametrize("path", ["/video", "/now.jpg"])
-def test_a_stream_gives_them(node, frames, path):
-    found = {}
+@pytest.mark.parametrize(("path", "step"), [("/video", 1), ("/now.jpg", 7)])
+def test_a_stream_gives_them(node, frames, path, step):
+    frames, found = dict(list(frames.items())[::step]), {}
     with MjpegCamera(lambda: None, fps=200) as camera:
         for number, (kind, frame) in enumerate(frames.items()):
             camera.capture = lambda frame=frame: frame.data

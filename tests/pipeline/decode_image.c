@@ -1,7 +1,8 @@
 // decode_image FILE LONG_SIDE [WIDTH HEIGHT]
 //
-// Decodes an image, and scales it if a size is given. It prints a line with the upright size, the size that
-// follows and the memory that decoding was said to take, and then the pixels. A refusal exits with 2.
+// Decodes an image, and scales it if a size is given. A LONG_SIDE of -1 decodes it as a camera's frame. It
+// prints a line with the upright size, the size that follows and the memory that decoding was said to take,
+// and then the pixels. A refusal exits with 2.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,12 +15,22 @@ static int number(const char *text) {
     return (int)strtol(text, NULL, 10);
 }
 
+static OfframpStatus decode_as_video(const Frame *frame, Region *region, OfframpImage *image) {
+    YuvImage planes;
+    void *samples;
+    TRY(decode_planes(frame->bytes, frame->size, IMAGE_MAX_PIXELS, &planes, &samples));
+    const OfframpStatus status = yuv_to_image(&planes, IMAGE_MAX_SIDE, region, image);
+    free(samples);
+    return status;
+}
+
 static OfframpStatus print_image(Region *region, OfframpDecoder *decoder, int argc, char **argv) {
     Frame frame;
     OfframpImage image;
     const int long_side = number(argv[2]);
     TRY(photo_read(region, argv[1], &frame));
-    TRY(offramp_decode(decoder, frame.bytes, frame.size, long_side, &image));
+    TRY(long_side < 0 ? decode_as_video(&frame, region, &image)
+                      : offramp_decode(decoder, frame.bytes, frame.size, long_side, &image));
     if (argc == 5) {
         const int width = number(argv[3]), height = number(argv[4]);
         uint8_t *scaled = region_alloc(region, (size_t)width * height, 4);

@@ -79,6 +79,9 @@ def test_decodes_as_pillow_does(decode, kind):
     decoded = decode(data)
     assert decoded.upright == PHOTO.size
     assert difference(decoded.pixels, pillow(data)).max() <= 1
+    # A camera's frame has its colours repeated, where libjpeg would interpolate them.
+    as_video = difference(decode(data, long_side=-1).pixels, decoded.pixels)
+    assert as_video.mean() < 2.5 if kind.startswith("jpeg") else as_video.max() <= 2
 
 
 def run_length_bmp(bits, width, height, codes):
