@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/log.h"
-#include "profiler/files.h"
 #include "server/store/folder.h"
 
 #define MADE_KEY_FILE "admin.key"

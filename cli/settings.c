@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/nearest.h"
-#include "profiler/files.h"
 #include "proto/yaml_read.h"
 
 #define PREFIX "OFFRAMP_"
 
-enum { NAME_BYTES = 96, MOST_FILE_BYTES = 1 << 20, TYPO_EDITS = 2 };
+enum { NAME_BYTES = 96, MOST_FILE_MEBIBYTES = 1, TYPO_EDITS = 2 };
 
 static const char *spelled(const char *name, int (*change_case)(int), char text[NAME_BYTES]) {
     int i = 0;
@@ -188,12 +188,7 @@ static OfframpStatus read_setting(Settings *settings, const Option *options, con
 }
 
 static OfframpStatus read_config(Settings *settings, const Option *options, const bool *given) {
-    char *text;
-    size_t size;
-    TRY(read_file(&settings->region, settings->path, MOST_FILE_BYTES, &text, &size));
-    if (size > MOST_FILE_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of 1 MiB");
-    TRY(yaml_to_json(text, size, &settings->file));
+    TRY(yaml_file_to_json(&settings->region, settings->path, MOST_FILE_MEBIBYTES, &settings->file));
     if (!json_is_object(settings->file) && !json_is_null(settings->file))
         return FAIL(OFFRAMP_INVALID, "expected lines of the form name: value, with a space after the colon");
     const char *name;

@@ -1,8 +1,7 @@
 #include "profiler/photo.h"
 
-#include "base/fail.h"
+#include "base/files.h"
 #include "engine/vision/decode.h"
-#include "profiler/files.h"
 
 OfframpStatus photo_read(Region *region, const char *path, Frame *frame) {
     char *bytes;

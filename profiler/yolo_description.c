@@ -6,7 +6,7 @@
 
 #include "proto/yaml_read.h"
 
-enum { MAX_CLASSES = 65536, MAX_FILE_BYTES = 16 << 20 };
+enum { MAX_CLASSES = 65536, MAX_FILE_MEBIBYTES = 16 };
 
 // The items of a list, or one scalar.
 static OfframpStatus read_texts(Region *region, const json_t *value, Strings *texts) {
@@ -60,13 +60,8 @@ static OfframpStatus read_sources(Region *region, const json_t *yaml, const char
 
 static OfframpStatus read_all(Region *region, const char *path, DatasetUse use,
                               YoloDescription *description) {
-    char *text;
-    size_t size;
-    TRY(read_file(region, path, MAX_FILE_BYTES, &text, &size));
-    if (size > MAX_FILE_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %d MiB", MAX_FILE_BYTES >> 20);
     json_auto_t *yaml = NULL;
-    TRY(yaml_to_json(text, size, &yaml));
+    TRY(yaml_file_to_json(region, path, MAX_FILE_MEBIBYTES, &yaml));
     const char *folder = path_parent(region, path);
     if (!folder)
         return FAIL_NO_MEMORY();

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <yaml.h>
 
-#include "base/fail.h"
+#include "base/files.h"
 #include "base/options.h"
 
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -128,6 +128,15 @@ OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json) {
         return FAIL(OFFRAMP_INVALID, "there is a second document, after a line of ---");
     *json = json_incref(first);
     return OFFRAMP_OK;
+}
+
+OfframpStatus yaml_file_to_json(Region *region, const char *path, int most_mebibytes, json_t **json) {
+    char *text;
+    size_t size;
+    TRY(read_file(region, path, (size_t)most_mebibytes << 20, &text, &size));
+    if (size > (size_t)most_mebibytes << 20)
+        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %d MiB", most_mebibytes);
+    return yaml_to_json(text, size, json);
 }
 
 static void give_types(const ProtobufCMessageDescriptor *type, json_t *object);

@@ -10,6 +10,9 @@
 // Parses one document, in UTF-8 or UTF-16, into a new reference. An empty one is null.
 OfframpStatus yaml_to_json(const char *text, size_t size, json_t **json);
 
+// The failure does not name the file.
+OfframpStatus yaml_file_to_json(Region *region, const char *path, int most_mebibytes, json_t **json);
+
 // As message_from_json, for what yaml_to_json gave.
 OfframpStatus message_from_yaml(ProtobufCMessage *message, json_t *yaml, Region *region);
 

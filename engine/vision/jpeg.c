@@ -1,60 +1,28 @@
-// JPEG through libjpeg-turbo's libjpeg interface which, unlike TurboJPEG 2, tells one warning from another.
-#include "engine/vision/jpeg.h"
-
-#include <setjmp.h>
+// Reads JPEG through libjpeg-turbo's libjpeg interface which, unlike TurboJPEG 2, tells one warning from
+// another.
 #include <string.h>
-
-#include <jpeglib.h>
-
-#include <jerror.h> // It needs jpeglib.h first.
 
 #include "base/numbers.h"
 #include "engine/vision/codec.h"
+#include "engine/vision/jpeg_errors.h"
 
 // Each scan of a progressive file is a pass over the whole image. Encoders write about ten.
-enum { MAX_SCANS = 100, WRITE_QUALITY = 90 };
-
-typedef struct {
-    struct jpeg_error_mgr manager;
-    jmp_buf exit;
-} Errors;
+enum { MAX_SCANS = 100 };
 
 // It is made anew for each image: a reused one would decode a frame that has no Huffman tables with those of
 // the frame before.
 typedef struct {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_progress_mgr progress;
-    Errors errors;
+    JpegErrors errors;
     Bytes exif;
 } Reader;
-
-static void on_error(j_common_ptr jpeg) {
-    char cause[JMSG_LENGTH_MAX];
-    jpeg->err->format_message(jpeg, cause);
-    fail_set_message(jpeg->is_decompressor ? "the JPEG image cannot be read: %s" : "%s", cause);
-    longjmp(((Errors *)jpeg->err)->exit, 1);
-}
-
-// Cameras pad their frames in ways that draw harmless warnings. These mean that pixels are lost.
-static void on_message(j_common_ptr jpeg, int level) {
-    const int code = jpeg->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-                      code == JWRN_ARITH_BAD_CODE))
-        on_error(jpeg);
-}
-
-static struct jpeg_error_mgr *catch_errors(Errors *errors) {
-    jpeg_std_error(&errors->manager);
-    errors->manager.error_exit = on_error;
-    errors->manager.emit_message = on_message;
-    return &errors->manager;
-}
 
 static void limit_scans(j_common_ptr jpeg) {
     if (((j_decompress_ptr)jpeg)->input_scan_number <= MAX_SCANS)
         return;
     fail_set_message("the JPEG image has more than %d scans", MAX_SCANS);
-    longjmp(((Errors *)jpeg->err)->exit, 1);
+    longjmp(((JpegErrors *)jpeg->err)->exit, 1);
 }
 
 // Notes where the first EXIF segment lies, without the copy that jpeg_save_markers would make.
@@ -128,7 +96,7 @@ static OfframpStatus probe_with(Reader *reader, Bytes file, StoredImage *stored)
 
 static OfframpStatus probe(Bytes file, StoredImage *stored) {
     Reader reader = {0};
-    reader.jpeg.err = catch_errors(&reader.errors);
+    reader.jpeg.err = jpeg_errors_catch(&reader.errors);
     const OfframpStatus status = probe_with(&reader, file, stored);
     jpeg_destroy_decompress(&reader.jpeg);
     return status;
@@ -186,7 +154,7 @@ static OfframpStatus decode_with(Reader *reader, Bytes file, int reduction, uint
 
 static OfframpStatus decode(Bytes file, int reduction, uint8_t *pixels, size_t pixel_bytes) {
     Reader reader = {.progress.progress_monitor = limit_scans};
-    reader.jpeg.err = catch_errors(&reader.errors);
+    reader.jpeg.err = jpeg_errors_catch(&reader.errors);
     const OfframpStatus status = decode_with(&reader, file, reduction, pixels, pixel_bytes);
     jpeg_destroy_decompress(&reader.jpeg);
     return status;
@@ -226,38 +194,10 @@ static OfframpStatus decode_planes_with(Reader *reader, Bytes file, uint8_t *sam
 
 static OfframpStatus decode_planes(Bytes file, uint8_t *samples, YuvPlane planes[3]) {
     Reader reader = {.progress.progress_monitor = limit_scans};
-    reader.jpeg.err = catch_errors(&reader.errors);
+    reader.jpeg.err = jpeg_errors_catch(&reader.errors);
     const OfframpStatus status = decode_planes_with(&reader, file, samples, planes);
     jpeg_destroy_decompress(&reader.jpeg);
     return status;
 }
 
 const Codec jpeg_codec = {"JPEG", probe, decode, decode_planes};
-
-static OfframpStatus write_with(j_compress_ptr jpeg, const OfframpImage *image, FILE *file) {
-    if (setjmp(((Errors *)jpeg->err)->exit))
-        return OFFRAMP_SYSTEM;
-    jpeg_create_compress(jpeg);
-    jpeg_stdio_dest(jpeg, file);
-    jpeg->image_width = image->width;
-    jpeg->image_height = image->height;
-    jpeg->input_components = 4;
-    jpeg->in_color_space = JCS_EXT_RGBX;
-    jpeg_set_defaults(jpeg);
-    jpeg_set_quality(jpeg, WRITE_QUALITY, TRUE);
-    jpeg_start_compress(jpeg, TRUE);
-    for (int y = 0; y < image->height; y++) {
-        JSAMPROW row = (JSAMPROW)(image->pixels + y * image->stride);
-        jpeg_write_scanlines(jpeg, &row, 1);
-    }
-    jpeg_finish_compress(jpeg);
-    return OFFRAMP_OK;
-}
-
-OfframpStatus image_write_jpeg(const OfframpImage *image, FILE *file) {
-    Errors errors;
-    struct jpeg_compress_struct jpeg = {.err = catch_errors(&errors)};
-    const OfframpStatus status = write_with(&jpeg, image, file);
-    jpeg_destroy_compress(&jpeg);
-    return status;
-}

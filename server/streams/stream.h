@@ -8,14 +8,9 @@
 
 #include "server/streams/backlog.h"
 #include "server/streams/plan.h"
+#include "server/streams/tempo.h"
 
 typedef enum { STREAM_CONNECTING, STREAM_PLAYING, STREAM_RETRYING, STREAM_ENDED } StreamState;
-
-// How often something has happened in the last few seconds.
-typedef struct {
-    double mean_gap_ms, last_at;
-    double gaps; // That the mean is over.
-} Tempo;
 
 typedef struct {
     StreamState state;
@@ -74,8 +69,5 @@ bool stream_sleep_until(Stream *stream, double at);
 
 // With the lock held. Returns whether the message differs from the last.
 bool stream_note_error(Stream *stream, const char *message);
-
-void tempo_count(Tempo *tempo, double now);
-double tempo_per_second(const Tempo *tempo, double now);
 
 #endif
