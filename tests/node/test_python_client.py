@@ -76,6 +76,11 @@ def test_16_bits_are_not_clipped_however_pillow_holds_them(scene):
         assert np.array_equal(sent, deep)
 
 
+def test_a_view_of_bgr_makes_the_same_jpeg(scene):
+    pixels = np.asarray(scene.picture)
+    assert offramp.images.encode(pixels[..., ::-1].copy()[..., ::-1], 90) == offramp.images.encode(pixels, 90)
+
+
 def test_pixels_too_many_for_a_bmp_go_as_jpeg(client, scene):
     assert len(client.detect(scene.picture.resize((4096, 3072), 0)).detections) == 3
 

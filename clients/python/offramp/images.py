@@ -35,6 +35,13 @@ def checked(array: Any) -> Any:
     return array
 
 
+def as_picture(array: Any) -> Image.Image:
+    if array.shape[2:] == (3,) and array[..., ::-1].flags.c_contiguous:
+        # Pillow swaps the channels several times faster than NumPy gathers them.
+        return Image.frombytes("RGB", array.shape[1::-1], array[..., ::-1], "raw", "BGR")
+    return Image.fromarray(array)
+
+
 def array_as_bmp(array: Any) -> Parts:
     """The header describes the pixels as they lie in memory, so RGB and a view of BGR need no copy."""
     height, width, channels = array.shape
@@ -88,4 +95,4 @@ def encode(image: ImageLike, jpeg_quality: int | None) -> Parts:
     array = checked(image.__array__())
     if array.ndim == 3 and 0 < array.size <= MOST_BMP_BYTES and not jpeg_quality:
         return array_as_bmp(array)
-    return encode_picture(Image.fromarray(array), jpeg_quality)
+    return encode_picture(as_picture(array), jpeg_quality)
