@@ -18,11 +18,11 @@ PHOTO_WIDTH = 640
 
 
 def copies_for(width: int) -> int:
-    return max(2, min(100_000 // width, 100_000_000 // width**2, 200))
+    return max(3, min(100_000 // width, 100_000_000 // width**2, 200))
 
 
 def repeated(run: Callable[[list[Any]], Cost], file: object, copies: int) -> Cost:
-    return meters.beyond(run([file]), run([file] * (1 + copies)))
+    return meters.beyond(run([file] * (1 + copies)), run([file]))
 
 
 def library(kind: str, width: int) -> Cost | None:
@@ -59,21 +59,26 @@ def file_row(protocol: str) -> Row:
     return lambda width: served(protocols.FOR_FILES[protocol](inputs.image(width).read_bytes(), None))
 
 
-def pixel_row(protocol: str) -> Row:
-    def measure(width: int) -> Cost | None:
-        if 3 * width * inputs.height_for(width) > protocols.MOST_IMAGE_BYTES:
-            return None
-        return served(protocols.FOR_PIXELS[protocol](protocols.pixel_tensor(width)))
+def raw(measure: Row) -> Row:
+    return lambda width: (
+        measure(width) if 3 * width * inputs.height_for(width) <= protocols.MOST_IMAGE_BYTES else None
+    )
 
-    return measure
+
+def pixel_row(protocol: str) -> Row:
+    return raw(lambda width: served(protocols.FOR_PIXELS[protocol](protocols.pixel_tensor(width))))
+
+
+def bgr_view(width: int) -> offramp.ImageLike:
+    return np.asarray(inputs.picture(width))[..., ::-1]
 
 
 def objects_row(protocol: str) -> Row:
     return lambda count: served(protocols.FOR_FILES[protocol](inputs.image(PHOTO_WIDTH).read_bytes(), count))
 
 
-def from_python(image: offramp.ImageLike, **options: Any) -> Cost:
-    with meters.fresh_node() as node, offramp.Client(node.url) as client:
+def from_python(image: offramp.ImageLike, jpeg_quality: int | None = None, **options: Any) -> Cost:
+    with meters.fresh_node() as node, offramp.Client(node.url, jpeg_quality=jpeg_quality) as client:
         return meters.each_call(node, lambda: client.detect(image, **options), meters.with_client(node))
 
 
@@ -103,9 +108,10 @@ TABLES = [
         "Raw pixels",
         {
             **{protocol: pixel_row(protocol) for protocol in protocols.FOR_PIXELS},
-            "Python, an array": lambda width: from_python(np.asarray(inputs.picture(width))),
-            "Python, OpenCV's BGR": lambda width: from_python(np.asarray(inputs.picture(width))[..., ::-1]),
-            "Python, a PIL image": lambda width: from_python(inputs.picture(width)),
+            "Python, an array": raw(lambda width: from_python(np.asarray(inputs.picture(width)))),
+            "Python, OpenCV's BGR": raw(lambda width: from_python(bgr_view(width))),
+            "Python, a PIL image": raw(lambda width: from_python(inputs.picture(width))),
+            "Python, BGR sent as JPEG": lambda width: from_python(bgr_view(width), jpeg_quality=95),
         },
     ),
     Table(

@@ -37,8 +37,8 @@ def command(*arguments: object, units: float = 1) -> Cost:
 
 
 def best_of(measure: Callable[[], Cost]) -> Cost:
-    """Repeats what is too short to trust."""
-    costs = [measure()]
+    """Noise only adds to a cost, as do files and memory that the system has not touched lately."""
+    costs = [measure(), measure()]
     while sum(cost.wall_seconds for cost in costs) < LEAST_SECONDS:
         costs.append(measure())
     return min(costs, key=lambda cost: cost.each)
@@ -48,7 +48,7 @@ def offramp(name: str, *arguments: object, units: float = 1) -> Cost:
     return best_of(lambda: command(PROGRAM, name, "--model", MODEL, *arguments, units=units))
 
 
-def beyond(first: Cost, whole: Cost) -> Cost:
+def beyond(whole: Cost, first: Cost) -> Cost:
     """What the later units add, so that starting is left out."""
     return replace(
         whole,

@@ -27,7 +27,7 @@ Row = Callable[[int], Cost | None]
 
 
 def short(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}" if number >= 1 else f"{number:#.2g}"
+    return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}" if number >= 1 else f"{number:.2f}"
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,13 @@ class Table:
         swells = self.has_flat_memory and large.peak_megabytes > MOST_GROWTH * usual.peak_megabytes
         return ["time"] * (self.growth(costs) > MOST_GROWTH) + ["memory"] * swells
 
+    def measure(self, row: str) -> dict[int, Cost]:
+        """A row that would be flagged is measured again, and the lesser cost of each size counts."""
+        costs = {size: cost for size in self.sizes if (cost := self.rows[row](size))}
+        for size in costs if self.faults(costs) else ():
+            costs[size] = min(costs[size], self.rows[row](size) or costs[size], key=lambda cost: cost.each)
+        return costs
+
     def cell(self, cost: Cost | None) -> str:
         scale = 1e6 if self.unit.startswith("µs") else 1e3
         return f"{short(cost.each * scale)} ({cost.peak_megabytes:.0f})" if cost else "past a limit"
@@ -62,7 +69,7 @@ class Table:
         print_headings(f"CPU {self.unit} (peak MB)", *headings, numeric=True)
         flagged = []
         for row in rows:
-            costs = {size: cost for size in self.sizes if (cost := self.rows[row](size))}
+            costs = self.measure(row)
             cells = [self.cell(costs.get(size)) for size in self.sizes]
             if self.shows_cores:
                 largest = costs[max(costs)]

@@ -18,7 +18,7 @@ def by_width(scene: str, *options: object) -> Row:
         clip = inputs.video(width, frames, scene)
         return meters.offramp("detect", "--threads", 1, "--path", PATH, *options, clip, units=frames)
 
-    return lambda width: meters.beyond(run(width, 1), run(width, FRAMES[width]))
+    return lambda width: meters.beyond(run(width, FRAMES[width]), run(width, 1))
 
 
 def by_length(name: str, *options: object) -> Callable[[int], Cost]:
