@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/escapes.h"
-#include "base/fail.h"
+#include "base/files.h"
 
 enum { PLAIN_PORT = 1883, TLS_PORT = 8883, MOST_PASSWORD_BYTES = 4096, MOST_TOPIC_BYTES = 1024 };
 
@@ -77,15 +77,12 @@ static OfframpStatus read_url(const char *url, Region *region, MqttAddress *addr
 static OfframpStatus read_password(const char *path, Region *region, MqttAddress *address) {
     if (!address->user || address->password)
         return FAIL(OFFRAMP_INVALID, "with --mqtt-password-file, --mqtt must have a user and no password");
-    char *line = REGION_NEW(region, char, MOST_PASSWORD_BYTES + 2);
-    FILE *file = line ? fopen(path, "re") : NULL;
-    if (!file)
-        return FAIL(OFFRAMP_SYSTEM, "cannot read --mqtt-password-file: %m");
-    if (fgets(line, MOST_PASSWORD_BYTES + 2, file) && strncmp(line, "\xEF\xBB\xBF", 3) == 0)
-        line += 3;
-    fclose(file);
+    char *line;
+    // Its name is left out, since it may be the password itself, given by mistake.
+    if (read_text(region, path, &line) != OFFRAMP_OK)
+        return FAIL(OFFRAMP_SYSTEM, "cannot read --mqtt-password-file%s", offramp_error() + strlen(path));
     line[strcspn(line, "\r\n")] = '\0';
-    if (!*line || strlen(line) > MOST_PASSWORD_BYTES - 3)
+    if (!*line || strlen(line) > MOST_PASSWORD_BYTES)
         return FAIL(OFFRAMP_INVALID, "the first line of --mqtt-password-file is empty or too long");
     address->password = line;
     return OFFRAMP_OK;
