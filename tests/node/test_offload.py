@@ -122,6 +122,16 @@ def test_a_cut_slow_or_dead_peer_fails_no_frame(edge, cloud, photo):
         assert path(8000) == CHEAP
 
 
+def test_a_frame_that_comes_back_after_a_swap_keeps_its_budget(edge, cloud, model, photo):
+    with Link(cloud.address) as link, ThreadPoolExecutor() as pool:
+        connect(edge, link.url)
+        link.is_cut = True
+        reply = pool.submit(edge.detect, photo, target_accuracy=0.9, deadline_ms=3000)
+        eventually(lambda: edge.status()["sources"])
+        edge.call("PUT", "/v1/models/default", model.read_bytes())
+        assert (reply.result()["path"], reply.result()["reason"]) == (CHEAP, "max_gmacs_per_frame")
+
+
 def test_a_stopping_node_answers_the_frames_that_are_away(edge, cloud, photo):
     with Link(cloud.address) as link, ThreadPoolExecutor() as pool:
         connect(edge, link.url)
