@@ -85,8 +85,11 @@ OfframpStatus clip_count_frames(const char *path, int *count) {
     TRY(clip_open(path, 1, &clip));
     *count = 0;
     VideoPacket *packet;
+    bool has_key = false;
     while (*count < INT_MAX && clip->video->read(clip->input, &packet) == OFFRAMP_OK && packet) {
-        *count += !packet->is_hidden;
+        // A recorder's file may begin between key frames, with frames that cannot be decoded.
+        *count = (packet->is_key && !has_key ? 0 : *count) + !packet->is_hidden;
+        has_key |= packet->is_key;
         clip->video->free_packet(packet);
     }
     clip_close(clip);

@@ -96,7 +96,9 @@ def test_mjpeg_plays_however_its_parts_are_marked(node, quirk):
 
 
 @pytest.mark.parametrize(
-    ("piece", "content_type"), [(part(), "text/html"), (FRAME, "video/x-mjpeg")], ids=["parts", "bare"]
+    ("piece", "content_type"),
+    [(part(), "text/html"), (FRAME, "video/x-mjpeg"), (with_app1(FRAME, bytes(60000)), "video/x-mjpeg")],
+    ids=["parts", "bare", "bare and large"],
 )
 def test_mjpeg_is_told_by_its_content(node, piece, content_type):
     with sending(lambda: itertools.repeat(piece), content_type) as camera:

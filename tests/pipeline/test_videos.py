@@ -69,6 +69,7 @@ def test_videos_and_images_mix_and_a_video_needs_no_extension(detector, clip, tm
         ("422.avi", "-c:v mjpeg -q:v 2 -pix_fmt yuvj422p"),
         ("rgb.mov", "-c:v png"),
         ("packed.avi", "-c:v rawvideo -pix_fmt yuyv422"),
+        ("bare.mjpeg", "-q:v 2"),
         ("bare.h264", "-pix_fmt yuv444p"),
         ("broadcast.ts", "-c:v mpeg2video -q:v 2"),
     ],
@@ -153,6 +154,17 @@ def test_a_video_that_is_cut_off_gives_its_frames_and_says_so(detector, clip, tm
     done = offramp("detect", tmp_path / "cut.mp4", "--model", detector, "--json", status=1)
     assert boxes_in(json.loads(done.stdout.splitlines()[0])) == boxes_of(SCENES[0])
     assert "cut.mp4: the video is" in done.stderr
+
+
+def test_a_recording_may_begin_between_key_frames(detector, tmp_path):
+    whole = film(
+        tmp_path / "a.ts", [zoomed(scene) for scene in SCENES], "-g 6 -sc_threshold 0 -bf 0"
+    ).read_bytes()
+    third_frame = [at for at in range(0, len(whole), 188) if whole[at + 1 : at + 3] == b"\x41\0"][2]
+    (tmp_path / "a.ts").write_bytes(whole[third_frame:])
+    done = offramp("eval", "--data", tmp_path / "a.ts", "--model", detector)
+    assert "6 images" in done.stdout
+    assert "leaving out" not in done.stderr
 
 
 def test_what_is_no_video_is_refused(detector, clip, tmp_path):

@@ -7,7 +7,7 @@
 struct VideoInput {
     VideoRequest request;
     bool is_recording;
-    AVIOContext *body;       // Over HTTP.
+    AVIOContext *body;       // NULL for RTSP.
     AVFormatContext *format; // NULL if the body is of `stills`.
     AVStream *stream;
     Stills stills;

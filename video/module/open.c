@@ -8,7 +8,7 @@
 // No playlist is among these, nor anything else that names other files or hosts.
 #define CONTAINERS                                                                                           \
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,ivf,nut,mxf,dhav,yuv4mpegpipe,h264,hevc,m4v,mpegvideo,mpjpeg," \
-    "mjpeg,jpeg_pipe"
+    "mjpeg"
 // For a video that states no times, as FFmpeg assumes.
 #define USUAL_FRAME_MS 40.0
 
@@ -16,9 +16,9 @@ enum { PEEK_BYTES = 256, LIVE_PROBE_BYTES = 128 << 10 };
 
 static int set_options(const VideoRequest *request, AVDictionary **options) {
     static const char *const by_protocol[] = {
-        [VIDEO_FILE] = "protocol_whitelist=file;format_whitelist=" CONTAINERS,
-        [VIDEO_HTTP] = "protocol_whitelist=http,https,tcp,tls;format_whitelist=" CONTAINERS,
-        [VIDEO_RTSP] = "protocol_whitelist=tcp,tls,udp,rtp;format_whitelist=rtsp;rtsp_flags=prefer_tcp;"
+        [VIDEO_FILE] = "protocol_whitelist=file",
+        [VIDEO_HTTP] = "protocol_whitelist=http,https,tcp,tls",
+        [VIDEO_RTSP] = "protocol_whitelist=tcp,tls,udp,rtp;rtsp_flags=prefer_tcp;"
                        "allowed_media_types=video",
     };
     const int code = av_dict_parse_string(options, by_protocol[request->protocol], "=", ";", 0);
@@ -30,30 +30,41 @@ static int set_options(const VideoRequest *request, AVDictionary **options) {
 }
 
 static int open_body(VideoInput *input) {
-    AVDictionary *options = NULL;
-    int code = set_options(&input->request, &options);
-    if (code >= 0)
-        code = avio_open2(&input->body, input->request.location, AVIO_FLAG_READ,
-                          &(AVIOInterruptCB){input_is_interrupted, input}, &options);
-    av_dict_free(&options);
-    return code;
-}
-
-// With no `container`, FFmpeg tells it.
-static int open_format(VideoInput *input, const AVInputFormat *container) {
     const VideoRequest *request = &input->request;
     // Without the prefix, a colon in a file's name would be taken for a protocol's.
     char *url = av_asprintf("%s%s", request->protocol == VIDEO_FILE ? "file:" : "", request->location);
     AVDictionary *options = NULL;
+    int code = url ? set_options(request, &options) : AVERROR(ENOMEM);
+    if (code >= 0)
+        code = avio_open2(&input->body, url, AVIO_FLAG_READ, &(AVIOInterruptCB){input_is_interrupted, input},
+                          &options);
+    av_dict_free(&options);
+    av_free(url);
+    return code;
+}
+
+// NULL unless it is among the CONTAINERS. The name counts where the content says nothing.
+static const AVInputFormat *tell_container(AVIOContext *body, const char *name) {
+    const AVInputFormat *container = NULL;
+    av_probe_input_buffer2(body, &container, name, NULL, 0, avio_size(body) > 0 ? 0 : LIVE_PROBE_BYTES);
+    // This one fails on a video that has no length.
+    if (container == av_find_input_format("jpeg_pipe"))
+        return av_find_input_format("mjpeg");
+    return container && av_match_list(container->name, CONTAINERS, ',') > 0 ? container : NULL;
+}
+
+static int open_format(VideoInput *input, const AVInputFormat *container) {
+    if (!container)
+        return AVERROR_INVALIDDATA;
+    AVDictionary *options = NULL;
     int code =
-        url && (input->format = avformat_alloc_context()) ? set_options(request, &options) : AVERROR(ENOMEM);
+        (input->format = avformat_alloc_context()) ? set_options(&input->request, &options) : AVERROR(ENOMEM);
     if (code >= 0) {
         input->format->interrupt_callback = (AVIOInterruptCB){input_is_interrupted, input};
         input->format->pb = input->body;
-        code = avformat_open_input(&input->format, url, container, &options);
+        code = avformat_open_input(&input->format, input->request.location, container, &options);
     }
     av_dict_free(&options);
-    av_free(url);
     return code;
 }
 
@@ -125,19 +136,14 @@ static bool has_type(AVIOContext *body, const char *prefix) {
     return has;
 }
 
-// The reply is told by its content. By its name, FFmpeg would take /snapshot.jpg for a series of files.
 static OfframpStatus start_http(VideoInput *input) {
-    const int code = open_body(input);
-    if (code < 0)
-        return explain_opening(&input->request, code);
     AVIOContext *body = input->body;
-    const AVInputFormat *container = NULL;
-    const bool is_multipart = has_type(body, "multipart/");
-    if (!is_multipart) // What cannot be told may still be an image, or a page that says what is wrong.
-        av_probe_input_buffer2(body, &container, "", NULL, 0, avio_size(body) > 0 ? 0 : LIVE_PROBE_BYTES);
-    if ((input->stills.is_multipart = is_multipart || container == av_find_input_format("mpjpeg")))
+    const AVInputFormat *parts = av_find_input_format("mpjpeg");
+    // By a name such as snapshot.jpg, FFmpeg would see a series of files.
+    const AVInputFormat *container = has_type(body, "multipart/") ? parts : tell_container(body, "");
+    if ((input->stills.is_multipart = container == parts))
         return OFFRAMP_OK;
-    if (container && av_match_list(container->name, CONTAINERS, ',') > 0 && !has_type(body, "image/"))
+    if (container && !has_type(body, "image/"))
         return start_video(input, container);
     // Probing has left these in the buffer.
     uint8_t first[PEEK_BYTES];
@@ -148,14 +154,19 @@ static OfframpStatus start_http(VideoInput *input) {
 }
 
 static OfframpStatus start(VideoInput *input) {
-    if (input->request.protocol == VIDEO_HTTP)
-        return start_http(input);
+    if (input->request.protocol == VIDEO_RTSP)
+        return start_video(input, av_find_input_format("rtsp"));
     // Nothing could interrupt a wait for a pipe or a device.
     struct stat file;
     if (input->request.protocol == VIDEO_FILE && stat(input->request.location, &file) == 0 &&
         !S_ISREG(file.st_mode))
         return FAIL(OFFRAMP_UNSUPPORTED, "a video must be a regular file");
-    return start_video(input, NULL);
+    const int code = open_body(input);
+    if (code < 0)
+        return explain_opening(&input->request, code);
+    return input->request.protocol == VIDEO_HTTP
+               ? start_http(input)
+               : start_video(input, tell_container(input->body, input->request.location));
 }
 
 OfframpStatus input_open(const VideoRequest *request, VideoInput **input, VideoDecoder **decoder,
