@@ -69,7 +69,7 @@ def test_a_path_may_start_from_the_home_folder(start, tmp_path):
         assert {path.parent.name for path in home.rglob("settings.db")} == {"one", "two"}
 
 
-@pytest.mark.parametrize("setting", ["admin_key_file", "detect_key_file"])
+@pytest.mark.parametrize("setting", ["admin_key_file", "mqtt_password_file"])
 def test_a_secret_that_powershell_saved_is_refused(start, broker, tmp_path, setting):
     (tmp_path / "secret").write_text("a-secret-that-is-long-enough\n", "utf-16")
     with pytest.raises(OfframpError, match="save it as UTF-8"):
