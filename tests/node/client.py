@@ -1,7 +1,6 @@
 """A real node, driven through the requests library."""
 
 import ctypes
-import io
 import os
 import socket
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from frames import encoded as encoded
 from load.generator import request_head
 from load.node import Node
 from offramp_cli import PROGRAM
@@ -20,12 +20,6 @@ IS_SANITIZED = "OFFRAMP_SANITIZE:STRING=\n" not in (PROGRAM.parents[1] / "CMakeC
 # By exit and size. The default floor is 0.675.
 ACCURACY = {(1, 64): 0.3, (1, 128): 0.7, (2, 64): 0.5, (2, 128): 0.9}
 BEST, CHEAP, WORST = "exit2-128-fp32", "exit1-128-fp32", "exit1-64-fp32"
-
-
-def encoded(picture, file_format="PNG", **options):
-    file = io.BytesIO()
-    picture.save(file, file_format, **options)
-    return file.getvalue()
 
 
 def labels_of(reply):
