@@ -74,12 +74,14 @@ static bool is_pair(Graph *graph, const Node *quantize, const Node *dequantize, 
 
 // The top of a range that starts at zero. 0 if no channel's does.
 static float rectified_top(const Node *quantize, Levels levels) {
-    const int64_t type = levels.zero ? levels.zero->type : node_integer(quantize, "output_dtype", TYPE_UINT8);
-    const double count = type == TYPE_INT16 || type == TYPE_UINT16 ? 65536 : 256;
-    const double lowest = type == TYPE_INT8 || type == TYPE_INT16 ? -count / 2 : 0;
-    for (int64_t i = 0; type <= TYPE_INT16 && i < tensor_count(levels.scale); i++)
+    const int64_t named = node_integer(quantize, "output_dtype", TYPE_UNKNOWN);
+    const int64_t type = levels.zero ? levels.zero->type : named ? named : TYPE_UINT8;
+    if (type < TYPE_UINT8 || type > TYPE_INT16)
+        return 0;
+    const int lowest = type_lowest_level((Type)type), highest = type_highest_level((Type)type);
+    for (int64_t i = 0; i < tensor_count(levels.scale); i++)
         if (zero_at(levels, i) == lowest)
-            return (float)((count - 1) * tensor_at(levels.scale, i));
+            return (float)((highest - lowest) * tensor_at(levels.scale, i));
     return 0;
 }
 

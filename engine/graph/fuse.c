@@ -14,14 +14,11 @@ static void become_activation(Node *node, Value *input, Activation activation) {
 }
 
 static void name_activation(const Graph *graph, Node *node) {
-    enum { MOST_INPUTS = 3 };
-    const Tensor *inputs[MOST_INPUTS] = {0};
-    if (!node->input_count || node->input_count > MOST_INPUTS || !type_is_real(node->outputs[0]->tensor.type))
-        return;
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = node->inputs[i] ? &node->inputs[i]->tensor : NULL;
+    const Tensor *inputs[REFERENCE_MAX_INPUTS];
+    OpCall call;
     Activation activation;
-    if (op_activation(&(OpCall){.node = node, .opset = graph->opset, .inputs = inputs}, &activation))
+    if (type_is_real(node->outputs[0]->tensor.type) && reference_call(graph, node, inputs, &call) &&
+        op_activation(&call, &activation))
         become_activation(node, node->inputs[0], activation);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/fail.h"
 #include "engine/ops/op.h"
 
 // A list with room for one more pointer. Outgrown ones stay in the region, which at most doubles the bytes.
@@ -116,6 +117,11 @@ void graph_prune(Graph *graph) {
     graph->node_count -= first_kept;
     for (int i = 0; i < graph->node_count; i++)
         graph->nodes[i] = graph->nodes[first_kept + i];
+}
+
+OfframpStatus node_keep_failure(Graph *graph, Node *node) {
+    node->failure = region_string(&graph->region, offramp_error());
+    return node->failure ? OFFRAMP_OK : FAIL_NO_MEMORY();
 }
 
 bool node_is(const Node *node, const char *op_type) {

@@ -73,8 +73,14 @@ static inline bool value_is_constant(const Value *value) {
 // A constant's tensor, read on first use. NULL for any other value, or when memory runs out.
 const Tensor *graph_constant(Graph *graph, Value *value);
 
+// Puts the nodes in an order that can be run, or fails for a cycle. A graph that is in order keeps its order.
+OfframpStatus graph_sort(Graph *graph);
+
 // Drops nodes that no output needs, and counts each value's uses.
 void graph_prune(Graph *graph);
+
+// Keeps this thread's message as the node's `failure`. It fails only for lack of memory.
+OfframpStatus node_keep_failure(Graph *graph, Node *node);
 
 // False for NULL, so that `node_is(value->producer, "Conv")` is safe.
 bool node_is(const Node *node, const char *op_type);

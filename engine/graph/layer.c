@@ -103,13 +103,9 @@ OfframpStatus layer_lift(Graph *graph, Node *node) {
     const OfframpStatus status = read_layer(graph, node, &layer);
     if (status == OFFRAMP_NO_MEMORY)
         return status;
-    if (status != OFFRAMP_OK) {
-        // A product can still run as a plain operator.
-        if (layer.is_linear)
-            return OFFRAMP_OK;
-        node->failure = region_string(&graph->region, offramp_error());
-        return node->failure ? OFFRAMP_OK : FAIL_NO_MEMORY();
-    }
+    // A product can still run as a plain operator.
+    if (status != OFFRAMP_OK)
+        return layer.is_linear ? OFFRAMP_OK : node_keep_failure(graph, node);
     node->layer = region_copy(&graph->region, &layer, sizeof layer);
     if (!node->layer)
         return FAIL_NO_MEMORY();

@@ -1,7 +1,6 @@
 // Before opset 17, exporters spell a layer normalisation with nine nodes.
 #include "base/fail.h"
 #include "engine/graph/passes.h"
-#include "engine/ops/op.h"
 
 // The node's first input, if it is of this type and its second is a constant of `count` numbers along the
 // last axis. NULL otherwise, and for NULL.
@@ -16,18 +15,15 @@ static Value *before_constant(const Node *node, const char *op_type, int64_t cou
 }
 
 // x, if the value is the mean of x along its last axis.
-static Value *before_mean(const Value *value) {
-    if (!value || !node_is(value->producer, "ReduceMean"))
+static Value *before_mean(const Graph *graph, const Value *value) {
+    const Tensor *inputs[REFERENCE_MAX_INPUTS];
+    OpCall call;
+    if (!value || !node_is(value->producer, "ReduceMean") ||
+        !reference_call(graph, value->producer, inputs, &call))
         return NULL;
-    const Node *mean = value->producer;
-    const Value *axes = node_input(mean, 1);
-    if (axes && !axes->tensor.data)
-        return NULL;
-    const Tensor *inputs[] = {&mean->inputs[0]->tensor, axes ? &axes->tensor : NULL};
-    const int rank = inputs[0]->shape.rank;
-    const bool is_last =
-        rank > 0 && reduce_axes(&(OpCall){.node = mean, .inputs = inputs}) == 1U << (rank - 1);
-    return is_last && value->tensor.shape.rank == rank ? mean->inputs[0] : NULL;
+    Value *x = value->producer->inputs[0];
+    const int rank = x->tensor.shape.rank;
+    return rank > 0 && value->tensor.shape.rank == rank && reduce_axes(&call) == 1U << (rank - 1) ? x : NULL;
 }
 
 // (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * gain + bias
@@ -41,13 +37,13 @@ static OfframpStatus fuse_layer_norm(Graph *graph, Node *sum) {
         return OFFRAMP_OK;
     const Node *root = sole_producer(quotient->inputs[1], "Sqrt");
     const Node *guard = root ? sole_producer(root->inputs[0], "Add") : NULL;
-    const Node *square = sole_producer(before_mean(before_constant(guard, "Add", 1)), "Pow");
+    const Node *square = sole_producer(before_mean(graph, before_constant(guard, "Add", 1)), "Pow");
     const Value *centred = quotient->inputs[0];
     if (!guard || !square || before_constant(square, "Pow", 1) != centred ||
         tensor_at(&square->inputs[1]->tensor, 0) != 2 || !node_is(centred->producer, "Sub"))
         return OFFRAMP_OK;
     Value *x = centred->producer->inputs[0];
-    if (before_mean(centred->producer->inputs[1]) != x || !shape_equal(&x->tensor.shape, &out->shape))
+    if (before_mean(graph, centred->producer->inputs[1]) != x || !shape_equal(&x->tensor.shape, &out->shape))
         return OFFRAMP_OK;
 
     Value *inputs[] = {x, product->inputs[1], sum->inputs[1]};

@@ -2,7 +2,7 @@
 #ifndef OFFRAMP_ENGINE_GRAPH_PASSES_H
 #define OFFRAMP_ENGINE_GRAPH_PASSES_H
 
-#include "engine/graph/graph.h"
+#include "engine/ops/op.h"
 
 // Turns dynamically and statically quantised graphs into float ones, and drops nodes that do nothing.
 OfframpStatus graph_dequantize(Graph *graph);
@@ -15,6 +15,21 @@ OfframpStatus graph_fuse(Graph *graph);
 OfframpStatus graph_fuse_rearrangements(Graph *graph);
 
 OfframpStatus graph_fuse_layer_norms(Graph *graph);
+
+enum { REFERENCE_MAX_INPUTS = 5 };
+
+// A call of an inferred node at the reference input, to ask its operator about. It points into `inputs`.
+// False unless all inputs after the first are constants.
+static inline bool reference_call(const Graph *graph, const Node *node,
+                                  const Tensor *inputs[REFERENCE_MAX_INPUTS], OpCall *call) {
+    *call = (OpCall){node, graph->opset, inputs, &node->outputs[0]->tensor, NULL};
+    for (int i = 0; i < node->input_count; i++) {
+        if (i == REFERENCE_MAX_INPUTS || (i > 0 && node->inputs[i] && !node->inputs[i]->tensor.data))
+            return false;
+        inputs[i] = node->inputs[i] ? &node->inputs[i]->tensor : NULL;
+    }
+    return true;
+}
 
 // The node that makes a value, if it is of this type and nothing else uses the value.
 static inline Node *sole_producer(const Value *value, const char *op_type) {

@@ -7,21 +7,16 @@
 
 // Follows slices that together take every second row and column. Gives the map they start from, or NULL.
 static Value *find_phase(const Graph *graph, Value *value, int64_t phase[2]) {
-    enum { SLICE_INPUTS = 5 };
     int64_t period[2] = {1, 1};
     phase[0] = phase[1] = 0;
     while (period[0] * period[1] < 4 && node_is(value->producer, "Slice")) {
         const Node *slice = value->producer;
-        const Tensor *inputs[SLICE_INPUTS] = {0};
-        if (slice->input_count > SLICE_INPUTS)
+        const Tensor *inputs[REFERENCE_MAX_INPUTS];
+        OpCall call;
+        if (!reference_call(graph, slice, inputs, &call))
             return NULL;
-        for (int i = 0; i < slice->input_count; i++) {
-            inputs[i] = slice->inputs[i] ? &slice->inputs[i]->tensor : NULL;
-            if (i && inputs[i] && !inputs[i]->data)
-                return NULL;
-        }
         int64_t starts[SHAPE_MAX_RANK], steps[SHAPE_MAX_RANK];
-        slice_ranges(&(OpCall){slice, graph->opset, inputs, &value->tensor, NULL}, starts, steps);
+        slice_ranges(&call, starts, steps);
         value = slice->inputs[0];
         for (int axis = 0; axis < 2; axis++) {
             if (steps[2 + axis] < 1 || steps[2 + axis] > 2 || steps[1] != 1)

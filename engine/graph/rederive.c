@@ -18,15 +18,22 @@ static const Shape *map_that_was(const Inference *inference, int64_t height, int
 }
 
 // Makes out's dimensions `first` to `end` - 1 hold `count` elements. `innermost` is the last input
-// dimension that they come from, or 0 if that has changed.
-static void regrow(const Inference *inference, Shape *out, int first, int end, int64_t count,
-                   int64_t innermost) {
+// dimension that they come from, or 0 if that has changed. `written` is the shape as the file has it.
+static void regrow(const Inference *inference, const int64_t *written, Shape *out, int first, int end,
+                   int64_t count, int64_t innermost) {
     for (int i = end - 2; i >= first; i--) {
         const Shape *map = map_that_was(inference, out->dims[i], out->dims[i + 1]);
         const int64_t others = shape_product(out, first, i) * shape_product(out, i + 2, end);
         if (map && others * map->dims[2] * map->dims[3] == count) {
             out->dims[i] = map->dims[2];
             out->dims[i + 1] = map->dims[3];
+            return;
+        }
+    }
+    for (int i = first; i < end; i++) {
+        const int64_t others = shape_product(out, first, end) / out->dims[i];
+        if (written[i] == -1 && count % others == 0) {
+            out->dims[i] = count / others;
             return;
         }
     }
@@ -43,7 +50,8 @@ static void regrow(const Inference *inference, Shape *out, int first, int end, i
 
 // Pairs runs of input and output dimensions that held equally many elements, and regrows each run. One
 // whose input is the same may still change: 10 x 10 cells and 5 x 20 are both 100.
-static void rederive_reshape(const Inference *inference, const Shape *was, const Shape *now, Shape *out) {
+static void rederive_reshape(const Inference *inference, const int64_t *written, const Shape *was,
+                             const Shape *now, Shape *out) {
     const Shape frozen = *out;
     int in_first = 0, out_first = 0;
     for (;;) {
@@ -62,7 +70,7 @@ static void rederive_reshape(const Inference *inference, const Shape *was, const
                 out_count *= frozen.dims[out_end++];
         }
         const int64_t innermost = was->dims[in_end - 1] == now->dims[in_end - 1] ? was->dims[in_end - 1] : 0;
-        regrow(inference, out, out_first, out_end, shape_product(now, in_first, in_end), innermost);
+        regrow(inference, written, out, out_first, out_end, shape_product(now, in_first, in_end), innermost);
         in_first = in_end;
         out_first = out_end;
     }
@@ -89,7 +97,7 @@ int rederive_size_constant(const Inference *inference, const Node *node, Shape *
         !tensor_count(&node->outputs[0]->tensor) || tensor_count(&node->inputs[input]->tensor) != count)
         return -1;
     if (input == 1)
-        rederive_reshape(inference, &reference->shape, now, numbers);
+        rederive_reshape(inference, node->inputs[input]->tensor.data, &reference->shape, now, numbers);
     else
         rederive_resize(&reference->shape, now, numbers);
     const bool is_same =

@@ -43,10 +43,8 @@ static OfframpStatus infer_node(Inference *inference, Graph *graph, Node *node) 
     const OfframpStatus status = inference_step(inference, node, &call);
     if (status == OFFRAMP_NO_MEMORY)
         return status;
-    if (status != OFFRAMP_OK) {
-        node->failure = region_string(&graph->region, offramp_error());
-        return node->failure ? OFFRAMP_OK : FAIL_NO_MEMORY();
-    }
+    if (status != OFFRAMP_OK)
+        return node_keep_failure(graph, node);
     const bool is_constant = call.outputs[0].data && has_only_constant_inputs(node, SHAPE_MAX_RANK);
     for (int i = 0; i < node->output_count; i++) {
         Value *output = node->outputs[i];

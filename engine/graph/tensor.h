@@ -49,6 +49,15 @@ static inline bool type_is_real(Type type) {
 // Bytes of one element in a file; 0 for a type that Offramp does not read.
 size_t type_stored_size(Type type);
 
+// The range of a type of 8 or 16 bits, as numbers are quantised to.
+static inline int type_lowest_level(Type type) {
+    return type == TYPE_INT8 ? INT8_MIN : type == TYPE_INT16 ? INT16_MIN : 0;
+}
+
+static inline int type_highest_level(Type type) {
+    return type_lowest_level(type) + (type_stored_size(type) == 1 ? UINT8_MAX : UINT16_MAX);
+}
+
 // Reads `count` elements in a file's form, from element `first` on. `stored` need not be aligned.
 void type_read_floats(Type type, const void *stored, int64_t first, int64_t count, float *out);
 void type_read_integers(Type type, const void *stored, int64_t first, int64_t count, int64_t *out);

@@ -3,7 +3,7 @@
 
 #include "base/fail.h"
 #include "base/numbers.h"
-#include "engine/heads/tail.h"
+#include "engine/heads/outputs.h"
 
 enum { LARGEST_STRIDE = 1024, MAX_ANCHORS = 64 };
 

@@ -8,9 +8,6 @@
 static const char segmentation[] = "a segmentation model", pose[] = "a pose model",
                   oriented[] = "an oriented-box model";
 
-const Preprocessing imagenet_crop = {FIT_CROP, .crop = 0.875F, .mean = {123.675F, 116.28F, 103.53F},
-                                     .std = {58.395F, 57.12F, 57.375F}};
-
 // By Ultralytics' words.
 static const char *kind_by_task(const char *task) {
     static const char *const kinds[][2] = {{"segment", segmentation},

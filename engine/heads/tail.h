@@ -3,7 +3,7 @@
 #define OFFRAMP_ENGINE_HEADS_TAIL_H
 
 #include "engine/graph/infer.h"
-#include "engine/heads/head.h"
+#include "engine/heads/outputs.h"
 
 enum { TAIL_MAX_MAPS = 3 };
 
@@ -50,22 +50,6 @@ const Tensor *tail_known_input(const Tail *tail, const Node *node, int index);
 
 // The same for whichever of a node's first two inputs is known.
 const Tensor *tail_known_operand(const Tail *tail, const Node *node);
-
-static inline int map_channels(const Value *map) {
-    return (int)map->tensor.shape.dims[1];
-}
-
-// Makes room for the exits, and for `output_count` outputs.
-OfframpStatus head_reserve(Head *head, Region *region, int exit_count, int output_count);
-
-// Adds a map to the outputs, and gives all of its channels.
-Channels head_add_map(Head *head, Value *map, int exit, bool is_lazy);
-
-// Makes a value the output of a classifier's exit.
-void head_add_logits(Head *head, Value *logits, int exit);
-
-// What torchvision's and most of timm's classifiers were tested with.
-extern const Preprocessing imagenet_crop;
 
 // Each fills in the head if the tail is its family's. Those that cannot fail tell by their result.
 bool recognize_yolov8(const Tail *tail, Head *head);

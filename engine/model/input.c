@@ -57,6 +57,8 @@ static OfframpStatus fix_shape(Graph *graph, int width, int height, bool *is_fre
 
 // A value's only reader, but for those that read its shape. NULL if it has several.
 static Node *sole_reader(const Graph *graph, const Value *value) {
+    if (value->use_count == 1 && !node_is(value->consumer, "Shape"))
+        return value->consumer;
     Node *reader = NULL;
     for (int i = 0; i < graph->node_count; i++)
         for (int j = 0; j < graph->nodes[i]->input_count; j++) {

@@ -29,7 +29,8 @@ static OfframpTask task_of(const Head *head) {
 
 // Our own files name their size in the settings, and Ultralytics' as [height, width].
 static bool find_named_size(const OfframpModel *model, int *width, int *height) {
-    *width = *height = (int)json_integer_value(settings_input(model, "size"));
+    const json_int_t size = json_integer_value(settings_input(model, "size"));
+    *width = *height = (int)CLAMP(size, 0, MODEL_MAX_SIDE + 1);
     const char *text = onnx_metadata(model->file, "imgsz");
     json_t *pair = *width == 0 && text ? json_loads(text, 0, NULL) : NULL;
     const bool is_named = pair ? !json_unpack(pair, "[ii]", height, width) : *width != 0;

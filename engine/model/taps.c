@@ -21,13 +21,13 @@ static bool is_map(const Value *value) {
 // What these layers read is in memory anyway, so one more reader changes nothing. A map that only moves
 // others is left out in favour of them.
 static bool can_be_tapped(const Graph *graph, const Value *map) {
-    if (!is_map(map) || !*map->name || node_is(map->producer, "Pad") || node_is(map->producer, "Concat") ||
-        node_is(map->producer, "Resize") || node_is(map->producer, "Upsample"))
+    static const char *const movers[] = {"Pad", "Concat", "Resize", "Upsample", NULL};
+    static const char *const readers[] = {"Conv", "Pad", "Concat", "Resize", "MaxPool", NULL};
+    if (!is_map(map) || !*map->name || node_is_one_of(map->producer, movers))
         return false;
     for (int i = 0; i < graph->node_count; i++) {
         const Node *node = graph->nodes[i];
-        if (node_is(node, "Conv") || node_is(node, "Pad") || node_is(node, "Concat") ||
-            node_is(node, "Resize") || node_is(node, "MaxPool"))
+        if (node_is_one_of(node, readers))
             for (int j = 0; j < (node->layer ? 1 : node->input_count); j++)
                 if (node->inputs[j] == map)
                     return true;

@@ -203,48 +203,6 @@ static OfframpStatus read_node(Reader *reader, const Onnx__Node *from) {
     return read_attributes(reader, from, node);
 }
 
-typedef struct {
-    Node *node;
-    int next_input;
-} Visit;
-
-// Converters to fp16 append their casts out of order, and other runtimes accept that. A graph that is in
-// order keeps its order.
-static OfframpStatus sort_nodes(Graph *graph, Region *scratch) {
-    Node **sorted = REGION_NEW(scratch, Node *, graph->node_count);
-    Visit *stack = REGION_NEW(scratch, Visit, graph->node_count);
-    bool *is_ready = REGION_NEW(scratch, bool, graph->value_count);
-    if (!sorted || !stack || !is_ready)
-        return FAIL_NO_MEMORY();
-    int count = 0;
-    for (int i = 0; i < graph->value_count; i++) {
-        int depth = 0;
-        if (graph->values[i]->producer && !is_ready[i])
-            stack[depth++] = (Visit){graph->values[i]->producer, 0};
-        while (depth > 0) {
-            Visit *visit = &stack[depth - 1];
-            if (visit->next_input == visit->node->input_count) {
-                for (int j = 0; j < visit->node->output_count; j++)
-                    if (visit->node->outputs[j])
-                        is_ready[visit->node->outputs[j]->index] = true;
-                sorted[count++] = visit->node;
-                depth--;
-                continue;
-            }
-            const Value *input = visit->node->inputs[visit->next_input++];
-            if (!input || !input->producer || is_ready[input->index])
-                continue;
-            if (depth == graph->node_count)
-                return FAIL(OFFRAMP_INVALID, "the graph has a cycle through \"%s\"", input->name);
-            stack[depth++] = (Visit){input->producer, 0};
-        }
-    }
-    for (int i = 0; i < count; i++)
-        graph->nodes[i] = sorted[i];
-    graph->node_count = count;
-    return OFFRAMP_OK;
-}
-
 static OfframpStatus read_graph(Reader *reader, const Onnx__Graph *from) {
     reader->outputs = REGION_NEW(&reader->graph->region, Value *, from->n_outputs);
     if (!reader->outputs)
@@ -286,8 +244,6 @@ OfframpStatus onnx_read_graph(OnnxFile *file, Graph *graph) {
     TRY(read_scope(&reader, file->model->graph));
     graph->outputs = reader.outputs;
     graph->output_count = reader.output_count;
-    Region scratch = {0};
-    const OfframpStatus status = sort_nodes(graph, &scratch);
-    region_free(&scratch);
-    return status;
+    // Converters to fp16 append their casts out of order, and other runtimes accept that.
+    return graph_sort(graph);
 }

@@ -66,17 +66,15 @@ static void run_quantization(const OpCall *call) {
     const int64_t count = tensor_count(in), channels = tensor_count(scales);
     const int64_t run =
         channels == 1 ? count : shape_product(&in->shape, op_checked_axis(call, 1) + 1, in->shape.rank);
-    const float codes = type_stored_size(out->type) == 1 ? 0x1p8F : 0x1p16F;
-    const float lowest = out->type == TYPE_INT8 || out->type == TYPE_INT16 ? -codes / 2 : 0;
+    const float lowest = (float)type_lowest_level(out->type), highest = (float)type_highest_level(out->type);
     for (int64_t first = 0; first < count; first += run) {
         const float scale = (float)tensor_at(scales, first / run % channels);
         const float zero = zeros ? (float)tensor_at(zeros, first / run % channels) : 0;
         for (int64_t i = first; i < first + run; i++) {
             const float x = (float)tensor_at(in, i);
             tensor_set(out, i,
-                       type_is_real(out->type)
-                           ? (x - zero) * scale
-                           : CLAMP(nearbyintf(x / scale) + zero, lowest, lowest + codes - 1));
+                       type_is_real(out->type) ? (x - zero) * scale
+                                               : CLAMP(nearbyintf(x / scale) + zero, lowest, highest));
         }
     }
 }

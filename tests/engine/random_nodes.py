@@ -6,7 +6,7 @@ is not valid ONNX, which the reference then refuses.
 
 import numpy as np
 from nets import Net
-from onnx import TensorProto
+from onnx import TensorProto, helper, shape_inference
 from random_graphs import pick
 
 LARGEST = 2**63 - 1
@@ -310,10 +310,24 @@ MAKERS = [
 ]
 
 
+def between_layers(net, shape, outputs):
+    """The engine runs some operators in another way there, or folds them into a layer."""
+    for node in net.nodes:
+        node.input[:] = ["map" if name == "x" else name for name in node.input]
+    same = net.constant(np.eye(shape[1]).reshape(shape[1], shape[1], 1, 1))
+    net.nodes.insert(0, helper.make_node("Conv", ["x", same], ["map"]))
+    port = shape_inference.infer_shapes(net.model(outputs)).graph.output[0].type.tensor_type
+    dims = [dim.dim_value for dim in port.shape.dim]
+    if port.elem_type != TensorProto.FLOAT or len(dims) != 4 or dims[0] != 1 or min(dims) < 1:
+        return outputs
+    size = min(*dims[2:], 2)
+    return [net.Conv(outputs[0], net.weights(3, dims[1], size, size)), *outputs[between(net, 0, 1) :]]
+
+
 def random_node(maker, seed):
     """Gives a model and its input, which is of halves so that there are ties."""
     random = np.random.default_rng(seed)
-    rank = 2 if maker is gemm else 4 if maker in ON_MAPS else random.integers(1, 5)
+    rank = 2 if maker is gemm else 4 if maker in ON_MAPS or seed % 3 == 0 else random.integers(1, 5)
     shape = random.integers(1, 6, rank - (maker is conv and seed % 4 == 0)).tolist()
     if maker in ON_MAPS or rank == 4:
         shape[0] = 1
@@ -321,5 +335,8 @@ def random_node(maker, seed):
         shape[random.integers(rank)] = 0
     net = Net(shape, seed, int(random.integers(9, 22)))
     outputs = maker(net, shape)
+    outputs = [outputs] if isinstance(outputs, str) else outputs
+    if len(shape) == 4 and seed % 2:
+        outputs = between_layers(net, shape, outputs)
     x = np.array(random.integers(-8, 9, shape) / 2, np.float32)
-    return net.model([outputs] if isinstance(outputs, str) else outputs), x
+    return net.model(outputs), x

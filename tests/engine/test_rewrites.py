@@ -108,7 +108,12 @@ def resized_by_axes(shape):
     return net.model([net.Resize("x", "", "", [2 * shape[3], 2 * shape[2], 4, 1], axes=[3, 2, 1, 0])])
 
 
-@pytest.mark.parametrize("network", [normalized_over_cells, resized_by_axes])
+def in_rows_of_four(shape):
+    net = Net(shape)
+    return net.model([net.Softmax(net.Reshape(net.Reshape("x", [-1]), [-1, 4]))])
+
+
+@pytest.mark.parametrize("network", [normalized_over_cells, resized_by_axes, in_rows_of_four])
 def test_what_holds_only_at_the_exported_size(network):
     got, expected = run_graph(network([1, 4, 1, 6]), [X])[0], run_reference(network(SHAPE), [X])[0]
     assert relative_error(got, expected) < 1e-5

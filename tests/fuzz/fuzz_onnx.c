@@ -134,6 +134,11 @@ static void check_model(const char *path, size_t choice) {
     check_detection(model, (int)(choice % (size_t)model->z.count));
     if (choice % 11 < 2)
         check_saving(model, choice % 11 ? OFFRAMP_SAVE_PACKED : OFFRAMP_SAVE_PACKED_8);
+    const OfframpTap *taps;
+    int tap_count;
+    if (choice % 11 == 2 && ACCEPTS(offramp_model_find_taps(model->engine, &taps, &tap_count)))
+        for (int i = 0; i < tap_count; i++)
+            REQUIRE(*taps[i].name && taps[i].stride > 0 && taps[i].source_count > 0);
     pipeline_model_close(model);
 }
 

@@ -24,7 +24,9 @@ typedef struct {
 static void check_timestamp(Input *input) {
     double ms, again;
     char text[TIMESTAMP_BYTES];
-    if (!ACCEPTS(timestamp_parse(input->text, &ms)))
+    // An offset can take a time out of the years that are written.
+    const double year_10000_ms = 253402300800e3;
+    if (!ACCEPTS(timestamp_parse(input->text, &ms)) || ms < 0 || ms >= year_10000_ms)
         return;
     timestamp_format(ms, text);
     REQUIRE(ACCEPTS(timestamp_parse(text, &again)) && again == floor(ms));

@@ -70,6 +70,12 @@ def whole_models(folder):
     for form in "fp16", "qdq per channel", "dynamic":
         yield test_file_forms.rewritten(form, yolov8().model(), planes(noise(SIDE, SIDE)), folder)
 
+    # Only weights of this many numbers are rounded when they are saved.
+    for opset, stored in (11, np.float32), (17, np.float16):
+        net = Net([1, 3, 6, 6], opset=opset)
+        weights = net.weights(10, 3, 6, 6).astype(stored)
+        yield net.model([net.Flatten(net.Conv("x", net.Cast(weights, to=1) if opset > 11 else weights))])
+
     def front(net):
         return net.Transpose(net.Div(net.Cast("x", to=1), [50.0, 60, 70]), perm=[0, 3, 1, 2])
 
