@@ -10,7 +10,7 @@
 #include "clients/ctl/selector.h"
 #include "proto/yaml_read.h"
 
-enum { MOST_FILE_BYTES = 16 << 20 };
+enum { MOST_FILE_MEBIBYTES = 16 };
 
 typedef struct {
     FleetFile *file;
@@ -186,12 +186,7 @@ static OfframpStatus read_total(json_t *total, double *watts) {
 static OfframpStatus read_all(const char *path, const ClientNode *fallback, FleetFile *file) {
     static const Option parts[] = {
         {.name = "total"}, {.name = "defaults"}, {.name = "nodes"}, {.name = "streams"}, {0}};
-    char *text;
-    size_t size;
-    TRY(read_file(&file->region, path, MOST_FILE_BYTES, &text, &size));
-    if (size > MOST_FILE_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of 16 MiB");
-    TRY(yaml_to_json(text, size, &file->yaml));
+    TRY(yaml_file_to_json(&file->region, path, MOST_FILE_MEBIBYTES, &file->yaml));
     if (!json_is_null(file->yaml))
         TRY(fields_read(file->yaml, parts, NULL));
     const json_t *defaults = part_of(file->yaml, "defaults");
