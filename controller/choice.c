@@ -30,6 +30,8 @@ OfframpStatus offer_make(const Scheduler *scheduler, Ticket *ticket, Offer *offe
         standing.target_accuracy = NAN;
         standing.pin = NO_ROW;
     }
+    if (ticket->has_own_object_px)
+        standing.min_object_px = NAN;
     offer->terms = terms_combine(&standing, &ticket->request);
     if (ticket->aim_ms > 0 && !is_set(offer->terms.min_accuracy))
         offer->terms.min_accuracy = 0;

@@ -41,6 +41,8 @@ typedef struct Ticket {
     // If set, its source holds the next frame back until this one is done, and has one this often. Such a
     // source builds no queue to show that it is falling behind.
     double period_ms;
+    // Its tiles are cut for the min_object_px in `request`, so a later one in a budget cannot apply.
+    bool has_own_object_px;
     double aim_ms; // If set, it steers the frame as a deadline would, and the default floor gives way.
 
     // Set on admission.

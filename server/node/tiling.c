@@ -16,6 +16,8 @@ static double min_object_px(Node *node, const Job *job) {
 OfframpStatus job_plan_tiles(Node *node, Job *job) {
     const PipelineModel *model = job->model->pipeline;
     const double px = min_object_px(node, job);
+    job->ticket.request.min_object_px = px;
+    job->ticket.has_own_object_px = true;
     job->tiled_side = 0;
     if (!is_set(px))
         return OFFRAMP_OK;
