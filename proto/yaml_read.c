@@ -169,8 +169,10 @@ static void give_types(const ProtobufCMessageDescriptor *type, json_t *object) {
 }
 
 OfframpStatus message_from_yaml(ProtobufCMessage *message, json_t *yaml, Region *region) {
-    if (json_is_null(yaml))
-        return OFFRAMP_OK;
+    if (json_is_null(yaml)) {
+        json_auto_t *empty = json_object();
+        return empty ? message_from_json(message, empty, region) : FAIL_NO_MEMORY();
+    }
     if (!json_is_object(yaml))
         return FAIL(OFFRAMP_INVALID, "expected lines of the form name: value");
     give_types(message->descriptor, yaml);

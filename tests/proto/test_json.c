@@ -35,10 +35,21 @@ static void a_number_past_a_float_is_refused(void **state) {
     region_free(&region);
 }
 
+static void empty_yaml_lacks_what_is_required(void **state) {
+    (void)state;
+    Region region = {0};
+    assert_int_equal(message_from_yaml(API_NEW(&region, budget), json_null(), &region), OFFRAMP_OK);
+    assert_int_equal(message_from_yaml(API_NEW(&region, stream_settings), json_null(), &region),
+                     OFFRAMP_INVALID);
+    assert_string_equal(offramp_error(), "url is missing");
+    region_free(&region);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_largest_double_reads_back),
         cmocka_unit_test(a_number_past_a_float_is_refused),
+        cmocka_unit_test(empty_yaml_lacks_what_is_required),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
