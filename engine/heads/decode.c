@@ -274,7 +274,10 @@ static OfframpStatus lay_out_grids(HeadDecoder *decoder, const HeadExit *exit) {
 static void collect_classes(HeadDecoder *decoder, const HeadExit *exit) {
     const Tensor logits = runner_tensor(decoder->runner, exit->logits);
     const int count = (int)MIN(tensor_count(&logits), decoder->head->class_count);
-    if (decoder->kind == HEAD_SIGMOID)
+    if (decoder->head->keeps_own_scores)
+        for (int i = 0; i < count; i++)
+            candidates_add(&decoder->candidates, CLAMP(((const float *)logits.data)[i], 0, 1), (uint32_t)i);
+    else if (decoder->kind == HEAD_SIGMOID)
         add_sigmoids(&decoder->candidates, logits.data, count, 1, 0);
     else if (count > 0)
         add_softmax(&decoder->candidates, logits.data, 0, count, -INFINITY, 0);

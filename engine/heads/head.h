@@ -78,6 +78,7 @@ typedef struct {
     const char *family;
     Preprocessing preprocessing; // What the family implies.
     int class_count;             // Without a background.
+    bool keeps_own_scores;       // A classifier's output is not logits, but what the graph made of them.
     int bins;
     float cell_center;      // Where in its cell a distance starts, from 0 to 1.
     float prior_factors[4]; // SSD's "variances".

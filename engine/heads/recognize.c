@@ -46,15 +46,24 @@ static const char *kind_by_shape(const Tail *tail) {
     return map_channels(maps[0]) == BOX_CHANNELS && map_channels(maps[2]) > 1 ? pose : NULL;
 }
 
+// Not where the file then drops a background, or joins the scores of several groups.
+static bool scores_all_at_once(const Node *scoring, const Value *output) {
+    const Shape *logits = &scoring->inputs[0]->tensor.shape;
+    bool is_one_row = false;
+    for (int axis = 0; axis < logits->rank; axis++)
+        is_one_row |= logits->dims[axis] == tensor_count(&output->tensor);
+    return is_one_row && tensor_count(&scoring->inputs[0]->tensor) == tensor_count(&output->tensor);
+}
+
 static bool recognize_classifier(const Graph *graph, const char *task, Head *head) {
     const Tensor *output = &graph->outputs[0]->tensor;
     if (graph->output_count != 1 || !type_is_real(output->type) || output->shape.rank < 2 ||
         output->shape.dims[1] != tensor_count(output) || tensor_count(output) == 0)
         return false;
     const Node *last = value_origin(graph->outputs[0]);
-    const bool has_scores = (node_is(last, "Softmax") || node_is(last, "Sigmoid")) &&
-                            tensor_count(&last->inputs[0]->tensor) == tensor_count(output);
-    head_add_logits(head, has_scores ? last->inputs[0] : graph->outputs[0], 0);
+    const bool has_scores = node_is(last, "Softmax") || node_is(last, "Sigmoid");
+    head->keeps_own_scores = has_scores && !scores_all_at_once(last, graph->outputs[0]);
+    head_add_logits(head, has_scores && !head->keeps_own_scores ? last->inputs[0] : graph->outputs[0], 0);
     head->class_count = (int)tensor_count(output);
     head->kind = node_is(last, "Sigmoid") || head->class_count == 1 ? HEAD_SIGMOID : HEAD_SOFTMAX;
     head->family = "classifier";

@@ -1,4 +1,5 @@
 // The names of a model's classes.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,10 +46,26 @@ static json_t *parse_names(const char *text) {
             name[length++] = *text;
         }
         text += *text != '\0';
-        if (*text != ':') // A quoted key, as when the dictionary went through JSON.
+        if (*text != ':') // A quoted key.
             json_array_append_new(labels, json_stringn(name, length));
     }
     free(name);
+    return labels;
+}
+
+// Other tools store the same as JSON, which has its own escapes, and whose keys may be sorted as text.
+static json_t *read_names(const char *text) {
+    json_auto_t *json = json_loads(text, 0, NULL);
+    if (json_is_array(json))
+        return json_incref(json);
+    if (!json_object_get(json, "0"))
+        return parse_names(text);
+    json_t *labels = json_array();
+    for (size_t i = 0; i < json_object_size(json); i++) {
+        char key[24];
+        snprintf(key, sizeof key, "%zu", i);
+        json_array_append(labels, json_object_get(json, key));
+    }
     return labels;
 }
 
@@ -76,7 +93,7 @@ static json_t *find_labels(OfframpModel *model) {
     if (given)
         return json_incref(given);
     const char *names = onnx_metadata(model->file, "names");
-    json_t *labels = names ? parse_names(names) : NULL;
+    json_t *labels = names ? read_names(names) : NULL;
     if ((int)json_array_size(labels) == model->head.class_count)
         return labels;
     json_decref(labels);

@@ -162,6 +162,22 @@ def test_a_classifier_sees_the_middle_of_the_frame(batch, ending):
     assert_classes(detect(classifier([batch, 3, 56, 56], ending), image, min_score=0), expected[0][0], image)
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda net, logits: net.Slice(net.Softmax(logits), [1], [8], [1]),
+        lambda net, logits: net.Reshape(net.Softmax(net.Reshape(logits, [1, 2, 4])), [1, 8]),
+        lambda net, logits: net.Concat(*map(net.Sigmoid, net.Split(logits, axis=1, outputs=2)), axis=1),
+    ],
+    ids=["a background is dropped", "a softmax for each group", "sigmoids are joined"],
+)
+def test_a_classifiers_scores_are_not_scored_again(ending):
+    net, image = Net([1, 3, 56, 56]), noise(64, 64)
+    model = net.model([ending(net, net.Flatten(net.GlobalAveragePool(net.conv("x", 3, 8))))])
+    x = planes(image[4:60, 4:60], (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+    assert_classes(detect(model, image, min_score=0), run_reference(model, [x])[0][0], image)
+
+
 def test_a_graph_that_normalises_bytes_by_itself():
     def front(net):
         scaled = net.Sub(net.Mul(net.Cast("x", to=TensorProto.FLOAT), 1 / 127.5), [1.0, 0.9, 0.8])

@@ -55,7 +55,15 @@ def test_other_unnamed_classes_go_by_number(model):
     assert "--labels" in report["assumptions"][0]
 
 
-@pytest.mark.parametrize("spell", [repr, lambda names: json.dumps(names, ensure_ascii=False)])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        repr,
+        json.dumps,
+        lambda names: json.dumps(list(names.values())),
+        lambda names: json.dumps(dict(reversed(names.items()))),
+    ],
+)
 def test_ultralytics_names(model, spell):
     names = ["men's hat", 'a "b"', "both ' and \"", "vélo, 2: x", "back\\slash"]
     helper.set_model_props(model, {"names": spell(dict(enumerate(names)))})
