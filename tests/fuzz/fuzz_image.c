@@ -1,10 +1,11 @@
-// Telling an image's format, its header, EXIF, and our own decoding of BMP.
+// Telling an image's format, its header, EXIF, our own decoding of BMP, and the parts of an MJPEG stream.
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/vision/decode.h"
 #include "engine/vision/orientation.h"
 #include "tests/fuzz/harness.h"
+#include "video/module/stills.h"
 
 // Larger images only spend time in the codecs' libraries.
 enum { MOST_PIXELS = 1 << 14 };
@@ -43,7 +44,36 @@ static void check_planes(const uint8_t *data, size_t size, const OfframpImageInf
     free(samples);
 }
 
+static int give_bytes(void *context, uint8_t *to, int room) {
+    Bytes *left = context;
+    const size_t size = MIN(left->size, (size_t)room);
+    memcpy(to, left->data, size);
+    *left = (Bytes){left->data + size, left->size - size};
+    return size ? (int)size : AVERROR_EOF;
+}
+
+static void check_parts(Bytes left) {
+    enum { BUFFER_BYTES = 32, END_MARKER_BYTES = 2 };
+    const Bytes whole = left;
+    AVIOContext *body =
+        avio_alloc_context(av_malloc(BUFFER_BYTES), BUFFER_BYTES, 0, &left, give_bytes, NULL, NULL);
+    AVPacket *packet = av_packet_alloc();
+    Stills stills = {.is_multipart = true};
+    for (size_t count = 0; stills_read(&stills, body, packet) >= 0; av_packet_unref(packet)) {
+        // Reading goes forward, and a frame is a piece of the body but for the end marker that it is given.
+        REQUIRE(++count <= whole.size);
+        REQUIRE(packet->size <= END_MARKER_BYTES ||
+                memmem(whole.data, whole.size, packet->data, (size_t)packet->size - END_MARKER_BYTES));
+    }
+    av_packet_free(&packet);
+    av_free(body->buffer);
+    avio_context_free(&body);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size > 0 && *data == '-')
+        check_parts((Bytes){data, size});
+
     // Inside an image, a read past the end of the EXIF block would go unseen.
     const int orientation = orientation_read((Bytes){data, size});
     REQUIRE(orientation >= 1 && orientation <= 8);

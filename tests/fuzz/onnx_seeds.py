@@ -60,6 +60,8 @@ def whole_models(folder):
     yield test_added_exits.with_added_exit(yolov8(), SIDE, SIDE).model()
     yield test_declared_heads.elastic_ssd().model()
     yield with_entries(yolov8().model(), {"names": repr(dict(enumerate("ab'de"))), "imgsz": [SIDE, SIDE]})
+    yield with_entries(yolov8().model(), {"offramp.model": {"box_voting": True, "nms_iou": 0.1}})
+    yield with_entries(yolov8().model(), {"names": dict(enumerate("abcdé"))})
     yield linked(yolov8().model())
     gate = {"max_gain": 0.1, "weights": [0.5] * 8}
     yield with_entries(families.own(SIDE, SIDE).model(), {"offramp.profile": profile([32, 64], gate)})

@@ -44,6 +44,8 @@ def image() -> Iterator[bytes]:
     for bits, compression in (8, 1), (4, 2):
         runs = bytes([2, 1, 0, 3, 1, 2, 3, 0, 0, 0, 0, 2, 1, 1, 0, 1])
         yield b"BM" + struct.pack("<8xIIiiHHI20x", 54, 40, 5, 3, 1, bits, compression) + runs
+    for headers in b"Content-Length: 4\r\n", b"Content-Type: text/plain\r\n", b"":
+        yield (b"--frame\r\n" + headers + b"\r\n\xff\xd8ab\r\n") * 2
     yield b"<html>401</html>"
 
 
