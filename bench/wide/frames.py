@@ -45,7 +45,7 @@ def detect(width: int, *options: object, copies: int | None = None) -> Cost:
 
 def drawn(width: int, *options: object) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        return detect(width, "--draw", folder, *options, copies=max(copies_for(width) // 4, 1))
+        return detect(width, "--draw", folder, *options, copies=max(copies_for(width) // 3, 2))
 
 
 def served(request: protocols.Request | None) -> Cost | None:
@@ -98,7 +98,7 @@ TABLES = [
             "`detect`": detect,
             "`detect --draw`": drawn,
             "`detect --min-object-px 48`": lambda width: detect(
-                width, "--min-object-px", 48, copies=max(copies_for(width) // 8, 1)
+                width, "--min-object-px", 48, copies=max(copies_for(width) // 2, 2)
             ),
             **{protocol: file_row(protocol) for protocol in protocols.FOR_FILES},
             "Python, with the client's time": lambda width: from_python(inputs.image(width).read_bytes()),
