@@ -46,9 +46,22 @@ typedef struct {
     const Tensor *scale, *zero; // `zero` may be NULL.
 } Levels;
 
-static bool read_levels(Graph *graph, const Node *node, Levels *levels) {
-    *levels =
-        (Levels){graph_constant(graph, node_input(node, 1)), graph_constant(graph, node_input(node, 2))};
+// NULL unless the input is a constant, which read_parameters has then read.
+static const Tensor *parameter(const Node *node, int index) {
+    const Value *value = node_input(node, index);
+    return value_is_constant(value) ? &value->tensor : NULL;
+}
+
+static OfframpStatus read_parameters(Graph *graph, const Node *node) {
+    static const char *const owners[] = {"QuantizeLinear", "DequantizeLinear", "Dropout", NULL};
+    for (int i = 1; i <= 2 && node_is_one_of(node, owners); i++)
+        if (parameter(node, i) && !graph_constant(graph, node->inputs[i]))
+            return FAIL_NO_MEMORY();
+    return OFFRAMP_OK;
+}
+
+static bool read_levels(const Node *node, Levels *levels) {
+    *levels = (Levels){parameter(node, 1), parameter(node, 2)};
     return levels->scale &&
            (levels->zero ? tensor_count(levels->zero) == tensor_count(levels->scale) : !node_input(node, 2));
 }
@@ -58,10 +71,10 @@ static double zero_at(Levels levels, int64_t channel) {
 }
 
 // Whether the second node undoes the first, but for rounding and range.
-static bool is_pair(Graph *graph, const Node *quantize, const Node *dequantize, Levels *levels) {
+static bool is_pair(const Node *quantize, const Node *dequantize, Levels *levels) {
     Levels back;
-    if (!quantize || !node_input(quantize, 0) || !read_levels(graph, quantize, levels) ||
-        !read_levels(graph, dequantize, &back))
+    if (!quantize || !node_input(quantize, 0) || !read_levels(quantize, levels) ||
+        !read_levels(dequantize, &back))
         return false;
     const int64_t count = tensor_count(back.scale);
     bool is_same = tensor_count(levels->scale) == count &&
@@ -102,10 +115,10 @@ static bool gives_signed(const Node *node, const Finding *findings) {
 
 // Quantisers delete a ReLU or ReLU6 where the range that follows starts at zero, so that range stays as a
 // clip.
-static void drop_pair(Graph *graph, Node *node, const Finding *findings) {
+static void drop_pair(Node *node, const Finding *findings) {
     const Node *quantize = producer_of(node, 0, "QuantizeLinear");
     Levels levels;
-    if (!is_pair(graph, quantize, node, &levels))
+    if (!is_pair(quantize, node, &levels))
         return;
     const float top = findings[quantize->inputs[0]->index].is_signed ? rectified_top(quantize, levels) : 0;
     if (top > 0 && tensor_count(levels.scale) > 1)
@@ -118,10 +131,10 @@ static void drop_pair(Graph *graph, Node *node, const Finding *findings) {
     node->attribute_count = 0;
 }
 
-static bool does_nothing(Graph *graph, const Node *node) {
+static bool does_nothing(const Node *node) {
     if (!node_is(node, "Dropout") || !node_input(node, 2))
         return node_is(node, "Identity") || node_is(node, "Dropout");
-    const Tensor *training = graph_constant(graph, node->inputs[2]);
+    const Tensor *training = parameter(node, 2);
     return training && tensor_count(training) == 1 && tensor_at(training, 0) == 0;
 }
 
@@ -136,15 +149,16 @@ OfframpStatus graph_dequantize(Graph *graph) {
                 node->inputs[j] = findings[node->inputs[j]->index].replacement;
         if (!node->outputs[0])
             continue;
+        TRY(read_parameters(graph, node));
         if (node_is(node, "Mul"))
             TRY(fold_integer_chain(graph, node));
         else if (node_is(node, "DequantizeLinear"))
-            drop_pair(graph, node, findings);
+            drop_pair(node, findings);
         const bool is_signed = gives_signed(node, findings);
         for (int j = 0; j < node->output_count; j++)
             if (node->outputs[j])
                 findings[node->outputs[j]->index].is_signed = is_signed;
-        if (does_nothing(graph, node))
+        if (does_nothing(node))
             findings[node->outputs[0]->index].replacement = node_input(node, 0);
     }
     graph_prune(graph);
