@@ -1,6 +1,7 @@
 """The engine tests' models, made as small as they can be."""
 
 import json
+import logging
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -100,6 +101,7 @@ def plain_graphs():
 
 
 def models():
+    logging.disable(logging.WARNING)  # The quantiser gives advice.
     families.WIDTH = test_declared_heads.WIDTH = test_declared_heads.DEPTH = 2
     random_graphs.some_channels = lambda net: random_graphs.pick(net, [1, 3, 8])
     with tempfile.TemporaryDirectory() as folder:
