@@ -187,6 +187,13 @@ size_t bmp_wrapped_bytes(int width, int height) {
 }
 
 void bmp_wrap(const uint8_t *rgb, int width, int height, uint8_t *file) {
+    const size_t row_bytes = (size_t)width * 3, stride = ROUND_UP(row_bytes, 4);
+    uint8_t *rows = memmove(file + WRAPPED_ROWS_AT, rgb, row_bytes * height);
+    for (int y = height - 1; stride > row_bytes && y >= 0; y--) {
+        memmove(rows + y * stride, rows + y * row_bytes, row_bytes);
+        memset(rows + y * stride + row_bytes, 0, stride - row_bytes);
+    }
+    memset(file, 0, WRAPPED_ROWS_AT);
     // The masks say that red comes first, and a negative height that the top row does.
     const int32_t fields[][2] = {
         {0, 'B' | 'M' << 8}, {10, WRAPPED_ROWS_AT}, {14, INFO_HEADER_BYTES}, {18, width},
@@ -195,7 +202,4 @@ void bmp_wrap(const uint8_t *rgb, int width, int height, uint8_t *file) {
     for (int i = 0; i < COUNT_OF(fields); i++)
         for (int byte = 0; byte < 4; byte++)
             file[fields[i][0] + byte] = (uint8_t)((uint32_t)fields[i][1] >> 8 * byte);
-    const size_t row_bytes = (size_t)width * 3;
-    for (int y = 0; y < height; y++)
-        memcpy(file + WRAPPED_ROWS_AT + y * ROUND_UP(row_bytes, 4), rgb + y * row_bytes, row_bytes);
 }

@@ -7,7 +7,7 @@
 
 size_t bmp_wrapped_bytes(int width, int height);
 
-// `rgb` has three bytes a pixel and no padding. `file` must be zeroed.
+// `rgb` has three bytes a pixel and no padding. It may overlap `file`.
 void bmp_wrap(const uint8_t *rgb, int width, int height, uint8_t *file);
 
 #endif

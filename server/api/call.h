@@ -57,6 +57,9 @@ struct ApiCall {
     void (*wake)(ApiCall *call); // For a feed to call, on any thread.
     void *feed;                  // A feed's own state.
     size_t reserved_bytes;       // Of the node's memory. The transport releases them with the region.
+    // The memory that the request came in, if the transport offers it. Only the request's file lies in it
+    // still, so a method may write that file there in another form.
+    ProtobufCBinaryData room;
     bool is_pending;
 };
 

@@ -99,6 +99,7 @@ static OfframpStatus post_infer(Exchange *exchange) {
     const OfframpStatus status =
         infer_request_from_json(json, data, tensors, &exchange->region, request, binary);
     json_decref(json);
+    exchange->call.room = (ProtobufCBinaryData){exchange->size, (uint8_t *)exchange->body};
     if (status == OFFRAMP_OK)
         exchange_call(exchange, exchange->route.method, request);
     return status;

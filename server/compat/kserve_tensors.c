@@ -116,10 +116,12 @@ static OfframpStatus read_pixels(ApiCall *call, const Inference__InferTensor *in
         return FAIL(OFFRAMP_INVALID, "the image has %zu values, which is not %dx%dx3", pixels.len, height,
                     width);
     image->len = bmp_wrapped_bytes(width, height);
-    TRY(api_call_reserve(call, image->len));
-    image->data = REGION_NEW(call->frame.region, uint8_t, image->len);
-    if (!image->data)
-        return FAIL_NO_MEMORY();
+    image->data = call->room.data;
+    if (image->len > call->room.len) {
+        TRY(api_call_reserve(call, image->len));
+        if (!(image->data = REGION_NEW(call->frame.region, uint8_t, image->len)))
+            return FAIL_NO_MEMORY();
+    }
     bmp_wrap(pixels.data, width, height, image->data);
     return OFFRAMP_OK;
 }

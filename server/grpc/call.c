@@ -62,6 +62,7 @@ static OfframpStatus read_request(Call *call, Stream *stream) {
     TRY(api_call_check_grant(&call->api));
     if (message.is_dropped)
         return FAIL(OFFRAMP_BUSY, "the node's --frame-memory has no room for this message");
+    call->api.room = (ProtobufCBinaryData){incoming_size(&message) + SPARE_BYTES, message.bytes};
     return unpack_request(&call->api, stream->request_type, message.bytes, incoming_size(&message));
 }
 

@@ -28,7 +28,7 @@ static OfframpStatus begin_body(Incoming *incoming, size_t most_bytes) {
     if (size > most_bytes)
         return FAIL(OFFRAMP_TOO_LARGE, "the message has %zu bytes, and the limit is %zu", size, most_bytes);
     // Its pages take no memory until bytes arrive.
-    incoming->bytes = malloc(size + 1);
+    incoming->bytes = malloc(size + SPARE_BYTES);
     return incoming->bytes ? OFFRAMP_OK : FAIL_NO_MEMORY();
 }
 

@@ -6,6 +6,8 @@
 #include "server/node/node.h"
 
 enum { PREFIX_BYTES = 5 };
+// After a message, so that bare pixels in it have room for a file's header.
+enum { SPARE_BYTES = 64 };
 
 // A message that is arriving. A zeroed one has not begun.
 typedef struct {

@@ -68,12 +68,13 @@ def test_health_and_metadata(triton):
         client.get_model_metadata("other")
 
 
-def test_pixels_give_what_their_file_does(node, triton, scene):
-    # An odd width, so that rows need padding.
-    pixels = np.asarray(scene.picture)[:, :127]
-    expected = node.detect(encoded(Image.fromarray(pixels)))
+# Rows that need no padding, so much that the request has no room for it, and so little that it has.
+@pytest.mark.parametrize(("height", "width"), [(96, 128), (96, 127), (24, 125)])
+def test_pixels_give_what_their_file_does(node, triton, scene, height, width):
+    pixels = np.asarray(scene.picture.resize((width, height)))
+    expected = node.detect(encoded(Image.fromarray(pixels)), min_score=0)
     for array in (pixels, pixels[None]):
-        result = triton.infer(array, model_version="1")
+        result = triton.infer(array, model_version="1", parameters={"min_score": 0})
         assert result.as_numpy("boxes") == pytest.approx(np.array(boxes_of(expected)), abs=1e-3)
         assert list(result.as_numpy("class_ids")) == [one["class_id"] for one in expected["detections"]]
     empty = triton.infer(np.zeros((64, 64, 3), np.uint8))
