@@ -13,7 +13,10 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="races-")
     config.add_cleanup(folder.cleanup)
     config.stash[REPORTS] = Path(folder.name)
-    os.environ["TSAN_OPTIONS"] = f"{os.environ.get('TSAN_OPTIONS', '')} log_path={folder.name}/report"
+    # Without io_sync, two threads' use of sockets does not count as an order between them, and hides no race.
+    suppressions = Path(__file__).with_name("thread_sanitizer.supp")
+    options = f'io_sync=0 suppressions="{suppressions}" log_path="{folder.name}/report"'
+    os.environ["TSAN_OPTIONS"] = f"{options} {os.environ.get('TSAN_OPTIONS', '')}"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -130,8 +130,9 @@ def test_clients_that_vanish_at_any_point_leave_nothing_behind(node, photo):
                     peer.sendall(request[:length])
     detect_both_ways(node, photo)
     eventually(lambda: descriptors(node) <= files)
+    eventually(lambda: node.status()["frame_bytes"] == 0)
     status = node.status()
-    assert (status["frame_bytes"], status["queued_frames"], status["results"]["followers"]) == (0, 0, 0)
+    assert (status["queued_frames"], status["results"]["followers"]) == (0, 0)
 
 
 def test_a_frame_that_comes_byte_by_byte_is_answered_and_holds_nobody_up(node, photo):

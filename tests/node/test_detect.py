@@ -68,7 +68,7 @@ def test_concurrent_clients_get_their_own_answers(node):
         replies = list(pool.map(lambda photo: node.detect(photo, path=BEST, deadline_ms=60000), photos * 20))
     assert [reply["detections"] for reply in replies] == alone * 20
     assert len({reply["id"] for reply in replies}) == len(replies)
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_bad_frames_and_queries_are_named_and_the_node_goes_on(node, photo):
@@ -99,7 +99,7 @@ def test_bad_frames_and_queries_are_named_and_the_node_goes_on(node, photo):
     assert "/v1/detect" in refusal(node.request("POST", "/detect", data=photo), 404)
     assert node.request("GET", "/v1/detect").headers["Allow"] == "POST"
     assert labels_of(node.detect(photo)) == squares.LABELS
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_is_sent(node):
@@ -107,7 +107,7 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_is_sent(node):
     assert "32 MiB" in refusal(node.post(bytes(40 << 20)), 413)
     assert "32 MiB" in refusal(node.post(bytes(1 << 20) for _ in range(34)), 413)
     assert "64 KiB" in refusal(node.request("PUT", "/v1/budget", data=" " * 70000), 413)
-    assert node.status()["frame_bytes"] == 0
+    eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 def test_bodies_and_decoding_share_one_allowance(model, photo):

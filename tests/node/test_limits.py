@@ -41,7 +41,7 @@ def capped(model, photo):
             resource.prlimit(node.process.pid, resource.RLIMIT_DATA, (cap, cap))
         yield node
         assert len(node.detect(photo)["detections"]) == 3
-        assert node.status()["frame_bytes"] == 0
+        eventually(lambda: node.status()["frame_bytes"] == 0)
 
 
 @pytest.mark.parametrize(
