@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/numbers.h"
 
 enum { FIRST_CAPACITY = 4 };
@@ -48,10 +49,24 @@ static bool is_hidden(const char *name) {
     return name[0] == '.';
 }
 
+static void warn_of_unreadable_images(const Strings *files, int first) {
+    const char *example = NULL;
+    int count = 0;
+    for (int i = files->count - 1; i >= first; i--)
+        if (path_is_unreadable_image(files->items[i])) {
+            example = files->items[i];
+            count++;
+        }
+    if (example)
+        LOG_WARNING("images that are not JPEG, PNG, WebP or BMP are left out: %d, such as %s", count,
+                    example);
+}
+
 OfframpStatus list_files(Region *region, const char *folder, Strings *files) {
     FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL, compare_names);
     if (!walk)
         return FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", folder, strerror(errno));
+    const int first = files->count;
     OfframpStatus status = OFFRAMP_OK;
     for (FTSENT *entry; status == OFFRAMP_OK && (entry = fts_read(walk));) {
         if (entry->fts_level > 0 && is_hidden(entry->fts_name))
@@ -64,6 +79,7 @@ OfframpStatus list_files(Region *region, const char *folder, Strings *files) {
             status = FAIL(OFFRAMP_SYSTEM, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
     }
     fts_close(walk);
+    warn_of_unreadable_images(files, first);
     return status;
 }
 

@@ -14,7 +14,8 @@ OfframpStatus strings_add(Region *region, Strings *strings, const char *text);
 // Makes room for one more element in an array that lives in a region. `array` is the address of its pointer.
 OfframpStatus array_make_room(Region *region, void *array, int count, int *capacity, size_t element_bytes);
 
-// Adds every file under a folder, sorted by name. Hidden files and folders are left out.
+// Adds every file under a folder, sorted by name. Hidden files and folders are left out. It warns of images
+// that cannot be read.
 OfframpStatus list_files(Region *region, const char *folder, Strings *files);
 
 #define FAIL_NO_IMAGES(folder) FAIL(OFFRAMP_NOT_FOUND, "%s has no JPEG, PNG, WebP or BMP files", folder)

@@ -22,12 +22,22 @@ bool path_has_extension(const char *path, const char *extension) {
     return strcasecmp(path_name(path) + path_stem_length(path), extension) == 0;
 }
 
-bool path_is_image(const char *path) {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp"};
-    for (int i = 0; i < COUNT_OF(extensions); i++)
+static bool has_any_extension(const char *path, const char *const *extensions, int count) {
+    for (int i = 0; i < count; i++)
         if (path_has_extension(path, extensions[i]))
             return true;
     return false;
+}
+
+bool path_is_image(const char *path) {
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp"};
+    return has_any_extension(path, extensions, COUNT_OF(extensions));
+}
+
+bool path_is_unreadable_image(const char *path) {
+    static const char *const extensions[] = {".heic", ".heif", ".avif", ".jxl",
+                                             ".tif",  ".tiff", ".gif",  ".dng"};
+    return has_any_extension(path, extensions, COUNT_OF(extensions));
 }
 
 static bool starts_as_video(const char *path) {
@@ -50,10 +60,8 @@ bool path_is_video(const char *path) {
                                              ".ts",   ".mts", ".m2ts", ".mpg",   ".mpeg", ".flv",  ".wmv",
                                              ".ogv",  ".mxf", ".dav",  ".ivf",   ".y4m",  ".h264", ".264",
                                              ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"};
-    for (int i = 0; i < COUNT_OF(extensions); i++)
-        if (path_has_extension(path, extensions[i]))
-            return true;
-    return !path_is_image(path) && starts_as_video(path);
+    return has_any_extension(path, extensions, COUNT_OF(extensions)) ||
+           (!path_is_image(path) && starts_as_video(path));
 }
 
 bool path_is_yaml(const char *path) {

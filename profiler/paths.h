@@ -12,6 +12,7 @@ bool path_exists(const char *path);
 // In any case of letters. `extension` has its dot.
 bool path_has_extension(const char *path, const char *extension);
 bool path_is_image(const char *path);
+bool path_is_unreadable_image(const char *path);
 // By its name, or else by the first bytes of a regular file.
 bool path_is_video(const char *path);
 bool path_is_yaml(const char *path);
