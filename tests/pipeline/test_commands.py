@@ -96,6 +96,14 @@ def test_a_bad_file_does_not_stop_the_rest(detector, photo):
     assert "2 of 3 files failed" in done.stderr
 
 
+@pytest.mark.parametrize("command", [["detect"], ["eval", "--data"]])
+def test_photos_in_other_formats_are_not_left_out_silently(detector, photo, command):
+    for name in ("phone.HEIC", "scan.tif", "notes.md"):
+        write(photo.with_name(name), "")
+    warnings = offramp(*command, photo.parent, "--model", detector).stderr
+    assert warnings.count(f"left out: 2, such as {photo.with_name('phone.HEIC')}") == 1
+
+
 def test_drawings_show_the_boxes_and_overwrite_no_input(detector, tmp_path):
     large = SCENE.picture.resize((1024, 768), Image.Resampling.NEAREST)
     for name in ("a.jpg", "a.png"):
