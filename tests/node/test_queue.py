@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 from contextlib import ExitStack
 
-from client import BEST, CHEAP, eventually, refusal, status_of
+from client import BEST, CHEAP, encoded, eventually, refusal, status_of
 from load.generator import Frame, play
 
 PATIENT = f"path={BEST}&deadline_ms=3000000"
@@ -84,3 +84,12 @@ def test_sigterm_answers_the_frames_in_hand(slow_node, photo):
     assert statuses.count(200) > 1
     assert set(statuses) <= {200, 503}
     assert slow_node.stop() == 0
+
+
+def test_frames_that_wait_are_not_failed_by_a_budget_that_would_have_tiled_them(slow_node, scene):
+    large = encoded(scene.picture.resize((256, 192)))
+    with ExitStack() as stack:
+        peers = queue_up(slow_node, large, stack, 40)
+        slow_node.set_budget(min_object_px=20)
+        assert {status_of(peer) for peer in peers} == {200}
+    assert slow_node.detect(large, deadline_ms=60000)["tiles"] > 1
