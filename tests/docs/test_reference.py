@@ -139,3 +139,9 @@ def test_the_python_clients_methods_are_those_of_the_manual():
     assert {name for name in vars(offramp.Client) if not name.startswith("_")} - {"close"} == documented - {
         "close"
     }
+
+
+def test_every_stage_and_fuzzer_is_documented():
+    stages = re.search(r"all_stages=\((.*)\)", (ROOT / "scripts/test").read_text())[1].split()
+    fuzzers = [file.stem.removeprefix("fuzz_") for file in ROOT.glob("tests/fuzz/fuzz_*.c")]
+    assert {*stages, *fuzzers} - set(quoted_in("docs/development.md")) == set()
