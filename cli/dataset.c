@@ -2,6 +2,7 @@
 #include "cli/model.h"
 #include "cli/output.h"
 #include "profiler/labels.h"
+#include "proto/check.h"
 
 static json_t *describe_sample(const Sample *sample) {
     json_t *objects = json_array();

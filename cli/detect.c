@@ -12,8 +12,8 @@
 #include "pipeline/reuse.h"
 #include "pipeline/tiles.h"
 #include "profiler/crew.h"
-#include "profiler/labels.h"
 #include "profiler/photo.h"
+#include "proto/check.h"
 #include "proto/json.h"
 #include "video/clip.h"
 

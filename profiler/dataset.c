@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "profiler/dataset_reader.h"
 #include "profiler/labels.h"
+#include "proto/check.h"
 #include "video/clip.h"
 
 // The folder that holds the whole data set, given one of its files.

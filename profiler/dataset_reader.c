@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "profiler/labels.h"
+#include "proto/check.h"
 
 OfframpStatus reader_add_sample(Reader *reader, const char *path, Sample **sample) {
     Dataset *dataset = reader->dataset;

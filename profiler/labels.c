@@ -1,20 +1,14 @@
 #include "profiler/labels.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "proto/check.h"
 
 enum { KEY_BYTES = 128, SYNSET_ID_LENGTH = 9, LISTED_LABELS = 6, MOST_LABELS = 65536 };
-
-bool is_utf8(const char *text) {
-    json_t *string = json_string(text);
-    json_decref(string);
-    return string != NULL;
-}
 
 const char *join_some(const char *const *labels, int count, char list[LIST_BYTES]) {
     int length = 0;

@@ -12,9 +12,6 @@ OfframpStatus labels_read(Region *region, const char *path, Strings *labels);
 // spellings match COCO's.
 int labels_find(const char *const *labels, int count, const char *name);
 
-// Names end up in JSON, which takes nothing else.
-bool is_utf8(const char *text);
-
 // The first few labels, for a message.
 enum { LIST_BYTES = 256 };
 const char *join_some(const char *const *labels, int count, char list[LIST_BYTES]);

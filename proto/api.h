@@ -6,7 +6,6 @@
 #include "proto/offramp.pb-c.h"
 
 typedef Offramp__V1__Area ApiArea;
-typedef Offramp__V1__Battery ApiBattery;
 typedef Offramp__V1__Boost ApiBoost;
 typedef Offramp__V1__BoostRequest ApiBoostRequest;
 typedef Offramp__V1__Box ApiBox;
@@ -17,7 +16,6 @@ typedef Offramp__V1__BudgetUpdate ApiBudgetUpdate;
 typedef Offramp__V1__Cost ApiCost;
 typedef Offramp__V1__Detection ApiDetection;
 typedef Offramp__V1__DetectRequest ApiDetectRequest;
-typedef Offramp__V1__Energy ApiEnergy;
 typedef Offramp__V1__Error ApiError;
 typedef Offramp__V1__ErrorReply ApiErrorReply;
 typedef Offramp__V1__FrameReply ApiFrameReply;
@@ -43,8 +41,6 @@ typedef Offramp__V1__Results ApiResults;
 typedef Offramp__V1__ResultsRequest ApiResultsRequest;
 typedef Offramp__V1__Reuse ApiReuse;
 typedef Offramp__V1__Share ApiShare;
-typedef Offramp__V1__SourceStatus ApiSourceStatus;
-typedef Offramp__V1__Stage ApiStage;
 typedef Offramp__V1__Status ApiStatus;
 typedef Offramp__V1__Stream ApiStream;
 typedef Offramp__V1__StreamFrame ApiStreamFrame;

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "proto/fields.h"
 
-static bool is_utf8(const char *text) {
+bool is_utf8(const char *text) {
     json_t *json = json_string(text);
     const bool made = json != NULL;
     json_decref(json);

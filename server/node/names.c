@@ -1,18 +1,16 @@
 #include "server/node/names.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "base/fail.h"
+#include "proto/check.h"
 
 OfframpStatus check_source_name(const char *name) {
     if (!name)
         return OFFRAMP_OK;
-    json_t *as_utf8 = json_string(name);
-    bool plain = as_utf8 && *name && strlen(name) <= SOURCE_NAME_BYTES;
-    json_decref(as_utf8);
+    bool plain = is_utf8(name) && *name && strlen(name) <= SOURCE_NAME_BYTES;
     for (const char *c = name; plain && *c; c++)
         plain = !iscntrl((unsigned char)*c);
     if (!plain)

@@ -9,6 +9,7 @@
 #include "base/timestamp.h"
 #include "profiler/dataset.h"
 #include "profiler/labels.h"
+#include "proto/check.h"
 #include "server/access/networks.h"
 #include "server/mqtt/address.h"
 #include "server/streams/url.h"
