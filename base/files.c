@@ -34,12 +34,20 @@ const char *path_join(Region *region, const char *folder, const char *path) {
     return joined;
 }
 
-static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char **bytes, size_t *size) {
+static OfframpStatus refuse_size(size_t limit) {
+    const int shift = limit >> 30 ? 30 : 20;
+    return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %zu %s", limit >> shift,
+                shift == 30 ? "GiB" : "MiB");
+}
+
+static OfframpStatus read_stream(Region *region, FILE *file, size_t limit, char **bytes, size_t *size) {
     struct stat status;
     const bool sized = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
+    if (sized && (size_t)status.st_size > limit)
+        return refuse_size(limit);
     *size = 0;
     for (size_t capacity = sized ? (size_t)status.st_size + 1 : PIPE_FIRST_BYTES;; capacity *= 2) {
-        capacity = MIN(capacity, most);
+        capacity = MIN(capacity, limit + 1);
         char *grown = region_alloc(region, capacity + 1, 1);
         if (!grown)
             return FAIL_NO_MEMORY();
@@ -49,7 +57,9 @@ static OfframpStatus read_stream(Region *region, FILE *file, size_t most, char *
         *size += fread(grown + *size, 1, capacity - *size, file);
         if (ferror(file))
             return FAIL(OFFRAMP_SYSTEM, "%s", strerror(errno));
-        if (*size < capacity || *size == most)
+        if (*size > limit)
+            return refuse_size(limit);
+        if (*size < capacity)
             return OFFRAMP_OK;
     }
 }
@@ -58,7 +68,7 @@ OfframpStatus read_file(Region *region, const char *path, size_t limit, char **b
     FILE *file = fopen(path, "rbe");
     if (!file)
         return FAIL(OFFRAMP_NOT_FOUND, "%s", strerror(errno));
-    const OfframpStatus status = read_stream(region, file, limit + 1, bytes, size);
+    const OfframpStatus status = read_stream(region, file, limit, bytes, size);
     fclose(file);
     return status;
 }
@@ -66,8 +76,6 @@ OfframpStatus read_file(Region *region, const char *path, size_t limit, char **b
 OfframpStatus read_text(Region *region, const char *path, char **text) {
     size_t size;
     TRY(in_file(path, read_file(region, path, MAX_TEXT_BYTES, text, &size)));
-    if (size > MAX_TEXT_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "%s is larger than the limit of 1 GiB", path);
     if (strlen(*text) != size)
         return FAIL(OFFRAMP_INVALID, "%s is not UTF-8 text; save it as UTF-8", path);
     if (strncmp(*text, "\xEF\xBB\xBF", 3) == 0)

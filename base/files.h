@@ -12,8 +12,8 @@ const char *path_parent(Region *region, const char *path);
 // memory.
 const char *path_join(Region *region, const char *folder, const char *path);
 
-// Reads a file or a pipe, but no more than `limit` + 1 bytes of it. A zero byte follows them. The
-// failure does not name the file.
+// Reads a file or a pipe, or refuses one of over `limit` bytes. A zero byte follows them. The failure
+// does not name the file.
 OfframpStatus read_file(Region *region, const char *path, size_t limit, char **bytes, size_t *size);
 
 // Reads UTF-8 text, without its byte order mark.

@@ -95,8 +95,6 @@ static void on_end(void *context, const char *element) {
 }
 
 static OfframpStatus parse(Reader *reader, Sample *sample, const char *xml, size_t size) {
-    if (size > MAX_ANNOTATION_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %d MiB", MAX_ANNOTATION_BYTES >> 20);
     // An editor or a template may leave a blank line before the declaration, which XML forbids.
     const size_t blank = strspn(xml, " \t\r\n"), skipped = strncmp(xml + blank, "<?xml", 5) == 0 ? blank : 0;
     XML_Parser parser = XML_ParserCreate(NULL);

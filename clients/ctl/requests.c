@@ -128,8 +128,6 @@ static OfframpStatus upload_model(Session *session, const Column *columns) {
     char *bytes;
     size_t size;
     TRY(in_file(path, read_file(&session->region, path, MOST_MODEL_BYTES, &bytes, &size)));
-    if (size > MOST_MODEL_BYTES)
-        return FAIL(OFFRAMP_TOO_LARGE, "%s is larger than the limit of 2 GiB", path);
     // Otherwise a node that is gone would be waited for as long as an upload may take.
     TRY(session_open(session));
     FOR_EACH_MEMBER(member, &session->fleet)
