@@ -56,7 +56,8 @@ static Ticket *remove_first(Scheduler *scheduler, Source *source) {
     return ticket;
 }
 
-double scheduler_expiry(const Scheduler *scheduler, const Ticket *ticket) {
+// When a waiting frame can no longer finish in time.
+static double scheduler_expiry(const Scheduler *scheduler, const Ticket *ticket) {
     const bool alone = scheduler->running_count == 0 && scheduler->waiting_count <= 1;
     const bool pooled = alone && may_pool(scheduler, ticket->source, &ticket->request);
     return ticket->due_at - clock_time_ms(scheduler, ticket, ticket->least_ms, pooled);

@@ -132,9 +132,6 @@ int scheduler_plan(const Scheduler *scheduler, Repertoire *repertoire, Reason *r
 // is fast enough for its deadline, and OFFRAMP_BUSY, with `retry_after_ms`, if it would wait too long.
 OfframpStatus scheduler_admit(Scheduler *scheduler, Ticket *ticket, double *retry_after_ms);
 
-// When a waiting frame can no longer finish in time.
-double scheduler_expiry(const Scheduler *scheduler, const Ticket *ticket);
-
 // Takes out one frame that is past its expiry. If there is none, `next_at` is when to ask again.
 Ticket *scheduler_expire(Scheduler *scheduler, double *next_at);
 

@@ -10,7 +10,8 @@ static double added_trunk(const InsertionPlan *plan, int step) {
     return plan->steps[step].trunk - (resumes(plan, step) ? plan->steps[step - 1].trunk : 0);
 }
 
-int plan_answering_step(const InsertionPlan *plan, int frame, int from) {
+// The first step from `from` on that answers a frame.
+static int plan_answering_step(const InsertionPlan *plan, int frame, int from) {
     while (from < plan->count - 1 && !plan->steps[from].accepts[frame])
         from++;
     return from;

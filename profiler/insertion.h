@@ -16,9 +16,6 @@ typedef struct {
     int count, frames;
 } InsertionPlan;
 
-// The first step from `from` on that answers a frame.
-int plan_answering_step(const InsertionPlan *plan, int frame, int from);
-
 // What a frame has cost once it has been through each step.
 void plan_costs(const InsertionPlan *plan, double *through);
 

@@ -98,3 +98,24 @@ OfframpStatus database_open_temporary(const char *folder, const char *name, cons
                                       sqlite3 **database) {
     return open_file(folder, name, schema, "PRAGMA synchronous = OFF", database);
 }
+
+OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
+                                 sqlite3_stmt **statements) {
+    for (int i = 0; i < count; i++)
+        TRY(database_prepare(database, texts[i], &statements[i]));
+    return OFFRAMP_OK;
+}
+
+void statements_finalize(sqlite3_stmt **statements, int count) {
+    for (int i = 0; i < count; i++)
+        sqlite3_finalize(statements[i]);
+}
+
+OfframpStatus statement_end(sqlite3_stmt *statement) {
+    return database_check(sqlite3_db_handle(statement), sqlite3_reset(statement));
+}
+
+OfframpStatus statement_run(sqlite3_stmt *statement) {
+    sqlite3_step(statement);
+    return statement_end(statement);
+}

@@ -30,4 +30,13 @@ OfframpStatus database_set_aside(const char *folder, const char *name);
 OfframpStatus database_execute(sqlite3 *database, const char *sql);
 OfframpStatus database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt **statement);
 
+// A table of statements, prepared and finalised together.
+OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
+                                 sqlite3_stmt **statements);
+void statements_finalize(sqlite3_stmt **statements, int count);
+
+// Resets a statement, and fails if its last step did.
+OfframpStatus statement_end(sqlite3_stmt *statement);
+OfframpStatus statement_run(sqlite3_stmt *statement);
+
 #endif

@@ -1,6 +1,5 @@
 #include "server/store/result_file.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,6 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "base/timestamp.h"
 #include "server/store/database.h"
 
 // However far the log is over its limit, a commit deletes only this many blocks for each result that it adds.
@@ -85,27 +83,6 @@ struct ResultFile {
 
 // ---- Statements
 
-OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
-                                 sqlite3_stmt **statements) {
-    for (int i = 0; i < count; i++)
-        TRY(database_prepare(database, texts[i], &statements[i]));
-    return OFFRAMP_OK;
-}
-
-void statements_finalize(sqlite3_stmt **statements, int count) {
-    for (int i = 0; i < count; i++)
-        sqlite3_finalize(statements[i]);
-}
-
-OfframpStatus statement_end(sqlite3_stmt *statement) {
-    return database_check(sqlite3_db_handle(statement), sqlite3_reset(statement));
-}
-
-OfframpStatus statement_run(sqlite3_stmt *statement) {
-    sqlite3_step(statement);
-    return statement_end(statement);
-}
-
 static sqlite3_stmt *bound(ResultFile *file, Sql which, int64_t first) {
     sqlite3_bind_int64(file->statements[which], 1, first);
     return file->statements[which];
@@ -143,12 +120,6 @@ OfframpStatus result_unpack(sqlite3_stmt *row, Region *region, ApiResult **resul
     return OFFRAMP_OK;
 }
 
-double result_unix_ms(const ApiResult *result) {
-    double unix_ms = 0;
-    timestamp_parse(result->received_at, &unix_ms);
-    return unix_ms;
-}
-
 static OfframpStatus insert(ResultFile *file, const ApiResult *result) {
     uint8_t *packed = malloc(offramp__v1__result__get_packed_size(result));
     if (!packed)
@@ -159,33 +130,6 @@ static OfframpStatus insert(ResultFile *file, const ApiResult *result) {
 }
 
 // ---- The index
-
-typedef struct {
-    const char *source, *label;
-    uint64_t bits;
-    double earliest, latest;
-} Mark;
-
-static int compare_marks(const void *left, const void *right) {
-    const Mark *a = left, *b = right;
-    const int order = strcmp(a->source, b->source);
-    return order ? order : strcmp(a->label, b->label);
-}
-
-// Leaves one mark for each source and label, and returns how many that is.
-static size_t merge_marks(Mark *marks, size_t count) {
-    qsort(marks, count, sizeof *marks, compare_marks);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (kept == 0 || compare_marks(&marks[kept - 1], &marks[i]) != 0)
-            marks[kept++] = marks[i];
-        Mark *merged = &marks[kept - 1];
-        merged->bits |= marks[i].bits;
-        merged->earliest = fmin(merged->earliest, marks[i].earliest);
-        merged->latest = fmax(merged->latest, marks[i].latest);
-    }
-    return kept;
-}
 
 static OfframpStatus write_marks(ResultFile *file, int64_t block, const Mark *marks, size_t count) {
     sqlite3_stmt *change = file->statements[SQL_ADD_MARK];
@@ -199,18 +143,6 @@ static OfframpStatus write_marks(ResultFile *file, int64_t block, const Mark *ma
         TRY(statement_run(change));
     }
     return OFFRAMP_OK;
-}
-
-static size_t mark_result(const ApiResult *result, Mark *marks) {
-    const double unix_ms = result_unix_ms(result);
-    const size_t count = result->n_detections + 1 + (result->n_detections > 0);
-    for (size_t i = 0; i < count; i++) {
-        const char *label = i < result->n_detections    ? result->detections[i]->label
-                            : i == result->n_detections ? MARK_ANY
-                                                        : MARK_SOME_LABEL;
-        marks[i] = (Mark){result->source, label, 1ULL << (result->id & (BLOCK_IDS - 1)), unix_ms, unix_ms};
-    }
-    return count;
 }
 
 static OfframpStatus index_block(ResultFile *file, int64_t block, Region *region) {

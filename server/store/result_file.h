@@ -1,8 +1,7 @@
 // The results log's tables: how results go in, are indexed, and make way for newer ones.
 //
 // A row of `results` is a packed Result. The index is written once for each block of 64 ids, so most commits
-// touch a single page: a row of `marks` has a bit for each result of the block that matches one source and
-// one label. Results after the last whole block are found by reading them.
+// touch a single page. Results after the last whole block are found by reading them.
 #ifndef OFFRAMP_SERVER_STORE_RESULT_FILE_H
 #define OFFRAMP_SERVER_STORE_RESULT_FILE_H
 
@@ -10,16 +9,9 @@
 #include <stdbool.h>
 
 #include "base/status.h"
-#include "proto/api.h"
-
-// Times need not rise with ids, because a clock can be set back. So each span of ids has its own range.
-enum { BLOCK_IDS = 64, SPAN_IDS = 4096 };
+#include "server/store/result_marks.h"
 
 #define RESULT_FILE_NAME "results.db"
-
-// In `marks`, in place of a source or a label.
-#define MARK_ANY ""
-#define MARK_SOME_LABEL "*"
 
 typedef struct {
     int64_t identity;   // Random, so that cursors tell logs apart.
@@ -54,21 +46,10 @@ OfframpStatus result_file_set_bookmark(ResultFile *file, int64_t id);
 
 // ---- For the connections that read
 
-// A table of statements, prepared and finalised together.
-OfframpStatus statements_prepare(sqlite3 *database, const char *const *texts, int count,
-                                 sqlite3_stmt **statements);
-void statements_finalize(sqlite3_stmt **statements, int count);
-
-// Resets a statement, and fails if its last step did.
-OfframpStatus statement_end(sqlite3_stmt *statement);
-OfframpStatus statement_run(sqlite3_stmt *statement);
-
 #define EXTENT_SQL "SELECT identity, trimmed_id, indexed_id, (SELECT max(id) FROM results) FROM log"
 OfframpStatus extent_read(sqlite3_stmt *query, ResultExtent *extent);
 
 // From a row whose first column is `result`.
 OfframpStatus result_unpack(sqlite3_stmt *row, Region *region, ApiResult **result);
-
-double result_unix_ms(const ApiResult *result);
 
 #endif
