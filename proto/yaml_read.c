@@ -134,8 +134,6 @@ OfframpStatus yaml_file_to_json(Region *region, const char *path, int most_mebib
     char *text;
     size_t size;
     TRY(read_file(region, path, (size_t)most_mebibytes << 20, &text, &size));
-    if (size > (size_t)most_mebibytes << 20)
-        return FAIL(OFFRAMP_TOO_LARGE, "it is larger than the limit of %d MiB", most_mebibytes);
     return yaml_to_json(text, size, json);
 }
 
