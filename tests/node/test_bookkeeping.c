@@ -65,7 +65,7 @@ static void each_box_agrees_with_one_of_its_own_class(void **state) {
 
 static void a_list_that_is_too_long_says_so_and_names_the_nearest(void **state) {
     (void)state;
-    static char texts[1000][16];
+    static char texts[1000][24];
     const char *names[COUNT_OF(texts)];
     for (int i = 0; i < COUNT_OF(texts); i++) {
         snprintf(texts[i], sizeof texts[i], "class%03d", i);
