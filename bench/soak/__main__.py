@@ -59,13 +59,18 @@ def repeat(
 
 
 def watch(node: Node, seconds: float) -> tuple[float, float]:
-    """The medians of resident megabytes and of descriptors."""
+    """The medians of resident megabytes and of descriptors, of the moments with no second model."""
     samples, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
         if node.process.poll() is not None:
             raise OfframpError("the node has ended:\n" + "".join(node.log[-20:]))
-        samples.append((node.resident_megabytes(), len(list(Path(f"/proc/{node.process.pid}/fd").iterdir()))))
+        if len(node.call("GET", "/v1/models")["models"]) == 1:
+            samples.append(
+                (node.resident_megabytes(), len(list(Path(f"/proc/{node.process.pid}/fd").iterdir())))
+            )
         time.sleep(0.5)
+    if not samples:
+        raise OfframpError("the run is too short: the node had a second model for a whole quarter")
     megabytes, descriptors = zip(*samples, strict=True)
     return statistics.median(megabytes), statistics.median(descriptors)
 
