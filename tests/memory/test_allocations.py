@@ -7,12 +7,17 @@ import families
 import onnx
 import pytest
 from cascaded import cascades, graded_classifier, profile, write_graded_images
+from client import IS_SANITIZED
 from expected_boxes import noise, planes
 from PIL import Image
 from programs import BUILD, offramp, report
 from test_file_forms import rewritten
 
 SIDE = 32
+
+slow_when_sanitized = pytest.mark.skipif(
+    IS_SANITIZED, reason="slow when sanitized; smaller models look for leaks"
+)
 
 
 def assert_survives(model, *paths):
@@ -46,12 +51,14 @@ EXPORTS = {
 }
 
 
+@slow_when_sanitized
 @pytest.mark.parametrize("family", EXPORTS)
 def test_an_export(family, tmp_path):
     onnx.save(EXPORTS[family]().model(), model := tmp_path / "model.onnx")
     assert_survives(model, first_path(model))
 
 
+@slow_when_sanitized
 @pytest.mark.parametrize("form", ["fp16", "qdq per channel", "dynamic"])
 def test_a_rewritten_export_with_external_data(form, tmp_path):
     quantized = rewritten(form, families.yolox(SIDE, SIDE).model(), planes(noise(SIDE, SIDE)), tmp_path)
