@@ -4,10 +4,8 @@ import random
 import statistics
 import subprocess
 import tempfile
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,10 +15,10 @@ from load.node import Node
 from offramp_cli import ROOT, OfframpError
 from PIL import Image
 
-from .activities import ACTIVITIES, EXPECTED, Scene, bad_clients
+from .activities import ACTIVITIES, EXPECTED, Scene, Step, bad_clients
 
 PHOTO = ROOT / "pipeline/sample.jpg"
-# What the last quarter's median may exceed the second's by. The first is for caches to fill.
+# What the last quarter's figures may exceed the second's by. The first is for caches to fill.
 MEMORY_GROWTH, DESCRIPTOR_GROWTH = 0.05, 4
 NO_REPLY = 0
 
@@ -45,12 +43,11 @@ def make_video(path: Path) -> str:
     return path.as_uri()
 
 
-def repeat(
-    step: Callable[[Scene, random.Random], int], scene: Scene, pace: float, is_over: threading.Event
-) -> Counter[int]:
+def repeat(step: Step, scene: Scene, chance: random.Random, pace: float, seconds: float) -> Counter[int]:
     statuses: Counter[int] = Counter()
-    chance = random.Random(step.__name__)
-    while not is_over.wait(chance.uniform(0, 2 * ACTIVITIES[step] / pace)):
+    end = time.monotonic() + seconds
+    while (pause := chance.uniform(0, 2 * ACTIVITIES[step] / pace)) < end - time.monotonic():
+        time.sleep(pause)
         try:
             statuses[step(scene, chance)] += 1
         except OSError:
@@ -58,44 +55,45 @@ def repeat(
     return statuses
 
 
-def watch(node: Node, seconds: float) -> tuple[float, float]:
-    """The medians of resident megabytes and of descriptors, of the moments with no second model."""
-    samples, end = [], time.monotonic() + seconds
-    while time.monotonic() < end:
-        if node.process.poll() is not None:
-            raise OfframpError("the node has ended:\n" + "".join(node.log[-20:]))
-        if len(node.call("GET", "/v1/models")["models"]) == 1:
-            samples.append(
-                (node.resident_megabytes(), len(list(Path(f"/proc/{node.process.pid}/fd").iterdir())))
-            )
+def measure_at_rest(scene: Scene) -> tuple[float, float]:
+    """Resident megabytes and descriptors. Under load they vary by more than a slow leak adds."""
+    if scene.node.process.poll() is not None:
+        raise OfframpError("the node has ended:\n" + "".join(scene.node.log[-20:]))
+    scene.reset()
+    samples = []
+    for _ in range(9):
         time.sleep(0.5)
-    if not samples:
-        raise OfframpError("the run is too short: the node had a second model for a whole quarter")
-    megabytes, descriptors = zip(*samples, strict=True)
-    return statistics.median(megabytes), statistics.median(descriptors)
+        descriptors = list(Path(f"/proc/{scene.node.process.pid}/fd").iterdir())
+        samples.append((scene.node.resident_megabytes(), len(descriptors)))
+    return statistics.median(sample[0] for sample in samples), statistics.median(
+        sample[1] for sample in samples
+    )
 
 
 def soak(scene: Scene, seconds: float, pace: float) -> list[str]:
     """Prints the figures, and returns what is wrong with them."""
-    is_over, quarters = threading.Event(), []
-    with ThreadPoolExecutor(len(ACTIVITIES)) as pool:
-        runs = {step.__name__: pool.submit(repeat, step, scene, pace, is_over) for step in ACTIVITIES}
-        print("| Quarter | Resident MB | Descriptors |\n|---|---|---|")
-        try:
-            for number in range(1, 5):
-                quarters.append(watch(scene.node, seconds / 4))
-                print(f"| {number} | {quarters[-1][0]:.1f} | {quarters[-1][1]:g} |", flush=True)
-        finally:
-            is_over.set()
+    chances = {step: random.Random(step.__name__) for step in ACTIVITIES}
+    replies = {step: Counter[int]() for step in ACTIVITIES}
+    quarters = []
+    print("| After quarter | Resident MB | Descriptors |\n|---|---|---|")
+    for number in range(1, 5):
+        with ThreadPoolExecutor(len(ACTIVITIES)) as pool:
+            runs = {
+                step: pool.submit(repeat, step, scene, chances[step], pace, seconds / 4)
+                for step in ACTIVITIES
+            }
+        for step, run in runs.items():
+            replies[step] += run.result()
+        quarters.append(measure_at_rest(scene))
+        print(f"| {number} | {quarters[-1][0]:.1f} | {quarters[-1][1]:g} |", flush=True)
     faults = []
     print("\n| Activity | Replies by status |\n|---|---|")
-    for name, run in runs.items():
-        statuses = dict(sorted(run.result().items()))
-        print(f"| {name} | {statuses} |")
+    for step, statuses in replies.items():
+        print(f"| {step.__name__} | {dict(sorted(statuses.items()))} |")
         if statuses.keys() - EXPECTED:
-            faults.append(f"{name} had an unexpected status, or no reply")
-        if 200 not in statuses and name != bad_clients.__name__:
-            faults.append(f"{name} never succeeded")
+            faults.append(f"{step.__name__} had an unexpected status, or no reply")
+        if 200 not in statuses and step is not bad_clients:
+            faults.append(f"{step.__name__} never succeeded")
     if quarters[3][0] > quarters[1][0] * (1 + MEMORY_GROWTH):
         faults.append("memory grew")
     if quarters[3][1] > quarters[1][1] + DESCRIPTOR_GROWTH:

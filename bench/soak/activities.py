@@ -52,6 +52,13 @@ class Scene:
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         return self.exchange(verb.encode() + callers.post(path, data).removeprefix(b"POST"))
 
+    def reset(self) -> None:
+        """Leaves the node with a model that has just been loaded, no budget, no peer and one camera."""
+        for route in ("budget", "sources/steady/budget", "streams/changing", "models/second"):
+            self.ask("DELETE", f"/v1/{route}")
+        self.ask("PUT", "/v1/peers", {"peers": []})
+        self.ask("PUT", "/v1/models/default", self.model.read_bytes())
+
     def rpc(self, path: str, messages: list[bytes]) -> int:
         host, port = self.node.grpc_address
         with grpc.insecure_channel(f"{host}:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
@@ -128,8 +135,10 @@ def peers(scene: Scene, chance: random.Random) -> int:
     return scene.ask("PUT", "/v1/peers", {"peers": listed})
 
 
+Step = Callable[[Scene, random.Random], int]
+
 # With the mean seconds between steps.
-ACTIVITIES: dict[Callable[[Scene, random.Random], int], float] = {
+ACTIVITIES: dict[Step, float] = {
     detect: 0.25,
     deepstack: 1,
     kserve: 1,
