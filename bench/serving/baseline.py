@@ -15,7 +15,7 @@ from peers import cache, graphs, run_openvino
 from peers.runtime import Request
 from peers.subject import Subject
 
-STRIDE = 32
+STRIDE, BOX_CHANNELS = 32, 64
 Shape = tuple[int, int]  # Height and width.
 
 
@@ -73,6 +73,8 @@ def write_model(subject: Subject, preset: str, shape: Shape, target: Path) -> No
     whole = openvino.Core().read_model(run_openvino.quantised(request, preset))
     by_name = {name: port for op in whole.get_ops() for port in op.outputs() for name in port.get_names()}
     ends = [by_name[name] for name in graphs.last_layers(onnx.load(subject.graph).graph)]
+    # As baseline.c reads them: from the finest level on, boxes before classes. A file may have any order.
+    ends.sort(key=lambda port: (-port.get_shape()[3], port.get_shape()[1] != BOX_CHANNELS))
     model = openvino.Model(ends, whole.get_parameters())
     resize_attention(model, subject.size, shape)
     model.get_parameters()[0].set_partial_shape(openvino.PartialShape([1, 3, *shape]))

@@ -51,9 +51,11 @@ def starting(count: int) -> Cost:
 
 
 def export(kind: str, count: int) -> Cost:
+    # The clock of a process that is running lags by up to a tick, which is longer than a small export.
     def read() -> float:
-        node.read(f"/v1/results.{kind}?source={ONE_CAMERA}")
-        return count / CAMERAS
+        for _ in range(LOG_SIZES[-1] // count):
+            node.read(f"/v1/results.{kind}?source={ONE_CAMERA}")
+        return LOG_SIZES[-1] / CAMERAS
 
     with node_with_log(count) as node:
         return meters.best_of(lambda: meters.spent(node, read))
